@@ -44,21 +44,12 @@ async function measure(processes, redis, work, parameters) {
  * A case is { label, work, target?, lowest?, ...parameters }. It is judged by operations a second, or where `lowest`
  * names a field of the result, by that: the ratio is then the best peer's figure over ours.
  */
-export async function compare({
-  title,
-  redis,
-  module,
-  cases,
-  names,
-  processes = 1,
-  rounds = settings.rounds,
-  url = redis.url,
-}) {
+export async function compare({ title, redis, module, cases, names, processes = 1, rounds = settings.rounds }) {
   const chosen = cases.filter(({ label }) => isChosen(`${title} ${label}`));
   if (chosen.length === 0) return;
   names ??= Object.keys((await import(module)).contenders);
   const startAll = (name, index) =>
-    Promise.all(Array.from({ length: processes }, () => start(module, name, url, index === 0)));
+    Promise.all(Array.from({ length: processes }, () => start(module, name, redis.url, index === 0)));
   const contenders = await Promise.all(names.map(startAll));
   const rows = [];
   try {

@@ -1,7 +1,6 @@
 // once and lock under conditions that they were not tuned for. The aim is to be no slower than the best peer.
-import { fork } from "node:child_process";
-import { once as event } from "node:events";
 import { compare } from "../harness/compare.js";
+import { withDelayedRedis, withSyncedRedis } from "../harness/conditions.js";
 import { withRedis } from "../harness/redis.js";
 
 const once = { module: new URL("../contenders/once.js", import.meta.url), work: "fresh" };
@@ -43,12 +42,7 @@ export default async function wide() {
   await withRedis(async (redis) => {
     await both("other inputs", { redis }, shared, [...shared, ...results]);
     await both("four client processes", { redis, processes: 4, rounds: 3 }, [{ ...atLoads(64)[0], seconds: 2 }]);
-
-    const proxy = fork(new URL("../harness/delay.js", import.meta.url), [redis.port]);
-    const [port] = await event(proxy, "message");
-    await both("1 ms of network delay", { redis, url: `redis://127.0.0.1:${port}` }, atLoads(1, 64, 512, 4096));
-    proxy.disconnect();
   });
-  const synced = ["--appendonly", "yes", "--appendfsync", "always"];
-  await withRedis((redis) => both("every write synced", { redis }, atLoads(1, 64, 512)), synced);
+  await withDelayedRedis((redis) => both("1 ms of network delay", { redis }, atLoads(1, 64, 512, 4096)));
+  await withSyncedRedis((redis) => both("every write synced", { redis }, atLoads(1, 64, 512)));
 }
