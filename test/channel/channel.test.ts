@@ -115,6 +115,13 @@ test("stop lets the running handler finish and reports what was still waiting", 
   expect(gapsIn(guard.warnings).at(-1)).toEqual({ reason: "stopped", dropped: 2 });
 });
 
+test("a handler can await its listener's stop", async () => {
+  const channel = (await redis.open()).channel("own stop");
+  const listener = await channel.listen((): Promise<void> => listener.stop());
+  await channel.publish(["a"]);
+  await expect(listener.done).resolves.toBeUndefined();
+});
+
 test("a handler that throws is reported and the next message still arrives", async () => {
   const guard = await redis.open();
   const warnings: OnceguardError[] = [];

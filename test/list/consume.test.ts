@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { collect, latch, useRedis } from "../support/guard.js";
 import { depthOf, leftovers, numbered, soon } from "../support/queue.js";
 
@@ -241,16 +241,32 @@ test("bytes that are not UTF-8 become dead letters, and are kept as they were", 
   expect(await client.lrangeBuffer(name, 0, -1)).toEqual([latin1, latin1]);
 });
 
-test("a handler that waits for its own stop is pointed out", async () => {
+test.each<[string, (stop: () => Promise<void>) => unknown]>([
+  ["returns", (stop) => stop()],
+  ["awaits", async (stop) => void (await Promise.all([sleep(1).then(stop)]))],
+  ["later awaits", (stop) => ((stopping) => sleep(20).then(() => stopping))(stop())],
+])("a handler that %s its own stop goes on, and is acknowledged", async (_, handler) => {
   const { guard, list } = await openList();
-  await list.push(["a"]);
-  onTestFinished(() => void vi.useRealTimers());
-  const consumer = await list.consume(() => {
-    vi.useFakeTimers({ toFake: ["setTimeout"] });
-    const stopped = consumer.stop();
-    vi.advanceTimersByTime(30_000);
-    vi.useRealTimers();
-    return stopped;
+  await list.push(["a", "b"]);
+  const consumer = await list.consume((): unknown => handler(consumer.stop));
+  await consumer.done;
+  expect(guard.warnings).toEqual([]);
+  expect(await list.depth()).toEqual(depthOf({ waiting: 1 }));
+});
+
+test("a stop that a handler only starts, or that another consumer's handler awaits, waits for running work", async () => {
+  const { guard, list, name } = await openList();
+  const [other, started, events] = [guard.list(`${name}-other`), latch(), [] as string[]];
+  await Promise.all([list.push(["a"]), other.push(["b"])]);
+  const consumer = await list.consume(async () => {
+    void consumer.stop().then(() => events.push("stopped"));
+    await started.opened;
+    events.push(await sleep(50, "handled"));
   });
-  await soon(() => guard.warnings[0]?.message).toMatch(/awaits or returns stop/);
+  await other.consume(async () => {
+    started.open();
+    await consumer.stop();
+    events.push("stopped");
+  });
+  await soon(() => events).toEqual(["handled", "stopped", "stopped"]);
 });

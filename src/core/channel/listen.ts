@@ -1,5 +1,6 @@
 import type { Engine } from "../engine/engine.js";
 import { invalid, messageOf, OnceguardError } from "../errors.js";
+import { untilStopped } from "../lease/slow-stop.js";
 import { callable, flag, integer, optional, optionsReader } from "../options.js";
 import { parseSize } from "../size.js";
 import { Inbox } from "./inbox.js";
@@ -36,14 +37,15 @@ export async function listen(
   }
 
   const losses = new Losses(name, warn);
-  const inbox = new Inbox(limits, async (message, channel) => {
+  async function handle(message: string, channel: string): Promise<void> {
     try {
       await handler(message, { channel });
     } catch (cause) {
       const text = `The handler of channel ${JSON.stringify(channel)} threw: ${messageOf(cause)}`;
       warn(new OnceguardError("HANDLER_FAILED", text, { cause, value: message }));
     }
-  });
+  }
+  const inbox = new Inbox(limits, handle);
 
   let isStopping = false;
   let missedSince = new Date();
@@ -57,7 +59,7 @@ export async function listen(
     isStopping = true;
     losses.stopped(drain ? 0 : inbox.clear());
     requestStop();
-    await done.catch(() => {});
+    await untilStopped(engine, `the listener on ${JSON.stringify(name)}`, ended, handle);
   }
 
   // Registered before subscribing, so that a guard that closes meanwhile waits for this listener too.
@@ -91,7 +93,7 @@ export async function listen(
     })
     .finally(unregister);
   // A refusal has been reported as a warning, so nobody has to be waiting for it.
-  done.catch(() => {});
+  const ended = done.catch(() => {});
 
   await subscribing;
   return {

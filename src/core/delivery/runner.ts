@@ -69,7 +69,8 @@ export class Runner<Content, Value> {
     return this.running === 0 && this.turnSince === 0;
   }
 
-  private async run(attempt: Attempt<Value>): Promise<void> {
+  /** Not a method: `untilStopped` knows this consumer's handlers by it. */
+  readonly run = async (attempt: Attempt<Value>): Promise<void> => {
     const { job, holder } = attempt;
     const { handler, shape } = this.call;
     const startedAt = performance.now();
@@ -89,7 +90,7 @@ export class Runner<Content, Value> {
     this.running--;
     this.endTurnSoon(now);
     if (!hasFailed && now - this.turnSince < MAX_TURN) this.fill();
-  }
+  };
 
   private fail(attempt: Attempt, cause: unknown): void {
     const { kind, name, engine } = this.queue;

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Terms } from "../engine/step.js";
 import type { Watch } from "../engine/wakeups.js";
 import { isTransient, OnceguardError } from "../errors.js";
-import { warnOfSlowStop } from "../lease/slow-stop.js";
+import { untilStopped } from "../lease/slow-stop.js";
 import { newToken } from "../lease/token.js";
 import { callable } from "../options.js";
 import { hold } from "./attempt.js";
@@ -52,14 +52,15 @@ export async function consume<Content, Value>(
   keepTidy(queue.session);
   const worker = new Worker(queue, handler, plan);
   await worker.start();
-  const stop = (): Promise<void> => warnOfSlowStop(queue.engine, `${queue.kind} ${queue.name}`, worker.stop());
+  const stop = (): Promise<void> =>
+    untilStopped(queue.engine, `${queue.kind} ${queue.name}`, worker.stop(), worker.runner.run);
   return { stop, done: worker.done };
 }
 
 class Worker<Content, Value> {
   readonly done: Promise<void>;
   private readonly terms: Terms;
-  private readonly runner: Runner<Content, Value>;
+  readonly runner: Runner<Content, Value>;
   private readonly watch: Watch;
   private readonly reserve: Reserve<Value>;
   private reserveTimer: NodeJS.Timeout | undefined;
