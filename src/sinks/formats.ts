@@ -1,3 +1,4 @@
+import { stringify } from "csv-stringify/sync";
 import type { AuditEvent } from "../core/index.js";
 import { COLUMNS, cellText } from "./columns.js";
 
@@ -16,31 +17,9 @@ export interface Format {
 
 export const CSV_HEADER: string = `${COLUMNS.join(",")}\n`;
 
-/** What a spreadsheet would run as a formula, with the full-width signs that some of them convert. */
-const FORMULA = /^[=+\-@\t\r＝＋－＠]/;
-const NEEDS_QUOTES = /[",\r\n]/;
-
-function csvCell(value: unknown): string {
-  const text = cellText(value);
-  const harmless = FORMULA.test(text) ? `'${text}` : text;
-  return NEEDS_QUOTES.test(harmless) ? `"${harmless.replaceAll('"', '""')}"` : harmless;
-}
-
-/** Neighbouring events share most of their cells, so a cell is encoded only when it differs from the one above. */
 export function csvRows(events: readonly AuditEvent[]): string {
-  const above: unknown[] = [];
-  const cells = COLUMNS.map(() => "");
-  let rows = "";
-  for (const event of events) {
-    COLUMNS.forEach((column, index) => {
-      const value = event[column];
-      if (value === above[index]) return;
-      above[index] = value;
-      cells[index] = csvCell(value);
-    });
-    rows += `${cells.join(",")}\n`;
-  }
-  return rows;
+  const rows = events.map((event) => COLUMNS.map((column) => cellText(event[column])));
+  return stringify(rows, { escape_formulas: true });
 }
 
 export const FORMATS = {

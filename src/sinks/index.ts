@@ -3,9 +3,8 @@ import { checkSinkOptions, type ExportOptions, type ExportOutcome, type Guard } 
 import { declareSink, type SinkSettings } from "./settings.js";
 
 export { CSV_HEADER, csvRows } from "./formats.js";
-export type { SinkSettings };
 
-export type RunOptions = Pick<ExportOptions, "follow" | "keepTrying" | "retryFor" | "signal" | "onProgress">;
+type RunOptions = Pick<ExportOptions, "follow" | "keepTrying" | "retryFor" | "signal" | "onProgress">;
 
 /** Throws what `exportAudit` would for these settings, and opens nothing. Returns the sink's name. */
 export function checkSink(settings: SinkSettings): string {

@@ -21,7 +21,7 @@ export interface SinkSettings extends Pick<ExportOptions, "prefix" | "action" | 
   endpoint?: string;
 }
 
-export interface DeclaredSink {
+interface DeclaredSink {
   name: string;
   target: SinkTarget;
   options: ExportOptions;

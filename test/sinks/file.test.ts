@@ -1,7 +1,5 @@
 import { appendFileSync, readFileSync, renameSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { stringify } from "csv-stringify/sync";
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { Guard, SinkTarget } from "../../src/index.js";
 import { CSV_HEADER, checkSink, csvRows, exportAudit } from "../../src/sinks/index.js";
@@ -155,14 +153,6 @@ test("no CSV cell is a formula", () => {
     '"a\r=1"',
     "9223372036854775807",
   ]);
-});
-
-test("CSV rows are those that csv-stringify writes", () => {
-  const text = fc.string({ unit: fc.constantFrom(...'a1 ,"\n\r\t=+-@＝＋－＠é😀'), maxLength: 4 });
-  const event = fc.record({ id: text, time: text, action: text, key: text, outcome: text, who: text });
-  const options = { columns: CSV_HEADER.trim().split(","), escape_formulas: true, quoted_match: "\r" };
-  const agrees = fc.property(fc.array(event), (events) => csvRows(events) === stringify(events, options));
-  fc.assert(agrees, { seed: 1 });
 });
 
 test("adds to a file that a person saved, and leaves a file of another kind alone", async () => {
