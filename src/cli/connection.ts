@@ -1,7 +1,13 @@
 import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { type ConnectOptions, connect, type Guard, invalid, parseAddress } from "../core/index.js";
-import { rememberSharedUse, type ServerChoice, sharedAddress, startLocalRedis } from "../local-redis/index.js";
+import {
+  keepLocalRedis,
+  rememberSharedUse,
+  type ServerChoice,
+  sharedAddress,
+  startLocalRedis,
+} from "../local-redis/index.js";
 import { wholeNumber } from "./arguments.js";
 import { notice, remark } from "./output.js";
 
@@ -84,7 +90,7 @@ function connectFlags(command: Command, isShared: boolean): ConnectOptions {
 }
 
 /** Settings from elsewhere, such as a configuration file. Flags win over them. */
-export type Defaults = ConnectOptions & Pick<ServerChoice, "redis">;
+type Defaults = ConnectOptions & Pick<ServerChoice, "redis">;
 
 /** The shared address that the command would use, checked without connecting. `undefined` means the private server. */
 export function checkedAddress(command: Command, defaults: Defaults = {}): string | undefined {
@@ -105,7 +111,8 @@ export async function openGuard(command: Command, defaults: Defaults = {}): Prom
     ...flags,
   });
   if (shared !== undefined) rememberSharedUse();
-  else if (!command.optsWithGlobals().local) {
+  else keepLocalRedis();
+  if (shared === undefined && !command.optsWithGlobals().local) {
     remark(command, "Using the private server, which guards this machine only. Choose with --redis or --local.");
   }
   return guard;

@@ -2,7 +2,7 @@
 // that started it. Two servers therefore never share an append-only file, and whoever gets the lock knows that any
 // socket or pid file in the folder is stale.
 import { type ChildProcess, spawn } from "node:child_process";
-import { chmodSync, closeSync, existsSync, openSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { tryLock } from "./file-lock.js";
@@ -13,9 +13,12 @@ import { ask, SOCKET_NAME, socketPath } from "./socket.js";
 const LOCK = "redis.lock";
 const LOG = "redis.log";
 const PID = "redis.pid";
+/** Exists from a launch until `stopLocalRedis`, and so tells a server that died from one that was stopped. */
+const WANTED = "redis.wanted";
 /** How long a server may hold the lock without answering. Loading its data counts as an answer. */
 const PATIENCE_MS = 20_000;
 const POLL_MS = 20;
+const KEEP_MS = 500;
 
 /** Paths are relative to the server's folder, whose own path may be too long for a socket. */
 const SETTINGS = {
@@ -55,6 +58,21 @@ export async function startLocalRedis(home: string = homeFolder()): Promise<stri
   throw unresponsive(folder);
 }
 
+/**
+ * Starts the server again whenever it is found dead, for as long as this process lives. It keeps no process alive, and
+ * reports nothing: while the server stays away, its clients say so.
+ */
+export function keepLocalRedis(home: string = homeFolder()): void {
+  const folder = serverFolder(home);
+  const revive = async (): Promise<void> => {
+    if (!(await ask(socketPath(folder), "PING")) && existsSync(join(folder, WANTED))) launchIfFree(folder);
+  };
+  const timer = setTimeout(async () => {
+    await revive().catch(() => {});
+    timer.refresh();
+  }, KEEP_MS).unref();
+}
+
 /** Stops the home's private server and waits for its end. Returns whether one was running. */
 export async function stopLocalRedis(home: string = homeFolder()): Promise<boolean> {
   const folder = serverFolder(home);
@@ -62,6 +80,7 @@ export async function stopLocalRedis(home: string = homeFolder()): Promise<boole
   let wasRunning = false;
 
   for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(POLL_MS)) {
+    rmSync(join(folder, WANTED), { force: true });
     const lock = tryLock(join(folder, LOCK));
     if (lock !== undefined) {
       closeSync(lock);
@@ -81,6 +100,7 @@ function launchIfFree(folder: string): ChildProcess | undefined {
     const program = findServerProgram();
     chmodSync(folder, 0o700);
     for (const stale of [SOCKET_NAME, PID]) rmSync(join(folder, stale), { force: true });
+    writeFileSync(join(folder, WANTED), "");
     log = openSync(join(folder, LOG), "w", 0o600);
     const server = spawn(
       program,

@@ -1,9 +1,10 @@
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
 import { startLocalRedis, stopLocalRedis } from "../../src/local-redis/index.js";
-import { isRunning, runCli, tempFolder } from "../support/cli.js";
+import { isRunning, runCli, startCli, tempFolder } from "../support/cli.js";
 import { startRedis } from "../support/redis.js";
 
 function newHome(name = "home") {
@@ -56,6 +57,24 @@ test("history survives a stop, and a kill that leaves the socket and pid file be
   process.kill(pid(), "SIGKILL");
   expect(existsSync(file("redis.sock"))).toBe(true);
   expect(await attempt()).toBe("");
+});
+
+test("a running command starts a server again that died, but not one that was stopped", async () => {
+  const { home, pid } = newHome();
+  const schedule = ["schedule", "job", "--every", "100ms", "--lease", "2s", "--timeout", "200ms", "--", "echo", "ran"];
+  const { output } = startCli(schedule, { env: { ONCEGUARD_HOME: home } });
+  const soon = (read) => expect.poll(read, { timeout: 20_000 });
+  await soon(() => output.stdout).toContain("ran");
+  const first = pid();
+  process.kill(first, "SIGKILL");
+  await soon(pid).not.toBe(first);
+  output.stdout = "";
+  await soon(() => output.stdout).toContain("ran\nran\n");
+
+  await stopLocalRedis(home);
+  // Long enough for two looks at the server.
+  await sleep(1200);
+  expect(await stopLocalRedis(home)).toBe(false);
 });
 
 test("a stale pid file that names a living process neither blocks a start nor gets that process ended", async () => {
