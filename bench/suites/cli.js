@@ -1,51 +1,112 @@
-// What a guard adds to a shell command: whole processes, timed in turn with a Node that does nothing.
-import { execFileSync } from "node:child_process";
-import { randomUUID } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
+// Whole processes, from start to exit. "Ours" includes Node's own start, which the first row shows.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { Redis } from "ioredis";
+import { jobs } from "../contenders/cli.js";
+import { withDelayedRedis } from "../harness/conditions.js";
+import { median } from "../harness/load.js";
 import { withRedis } from "../harness/redis.js";
 import { printTable } from "../harness/report.js";
 import { isChosen, settings } from "../harness/settings.js";
 
-const TITLE = "a guarded `true` from the command line";
-const TARGET_MS = 100;
-const RUNS_PER_ROUND = 4;
-const cli = fileURLToPath(new URL("../../dist/cli.cjs", import.meta.url));
+const CLI = fileURLToPath(new URL("../../dist/cli.cjs", import.meta.url));
+const NODE = { label: "node -e 0", ours: `${process.execPath} -e 0` };
+/** What is also timed under the harder conditions. */
+const EVERYWHERE = /^(node|once, new key$|lock|schedule|(push|pop|publish|listen --list|audit|track add), 100,000)/;
+
+const resp = (words) =>
+  `*${words.length}\r\n${words.map((word) => `$${Buffer.byteLength(word)}\r\n${word}\r\n`).join("")}`;
+
+/** Runs a line of shell with a file as its input, and checks that it did its work. */
+async function run(line, job, key, server) {
+  const profile = settings.profile ? `--cpu-prof --cpu-prof-dir ${process.cwd()}` : "";
+  const OG = `${process.execPath} ${profile} ${CLI} ${server.flags}`;
+  const env = { ...process.env, ONCEGUARD_HOME: server.home, K: key, OG, RC: `redis-cli ${server.peerFlags}` };
+  const child = spawn("sh", ["-c", `${line} < ${key}.in`], { cwd: server.home, env });
+  let [bytes, tail, errors] = [0, "", ""];
+  child.stdout.on("data", (chunk) => {
+    bytes += chunk.length;
+    tail = (tail + chunk.subarray(-20)).slice(-20);
+    if (job.endsAt && tail.includes(job.endsAt)) child.kill("SIGKILL");
+  });
+  child.stderr.on("data", (chunk) => {
+    errors += chunk;
+  });
+  const [[status]] = await Promise.all([once(child, "close"), job.during?.(server, key)]);
+  if (status || bytes < (job.bytes ?? 0)) throw new Error(`${line}: status ${status}, ${bytes} bytes. ${errors}`);
+}
+
+let names = 0;
+
+/** Milliseconds until all `copies` have ended. */
+async function time(job, side, server, copies) {
+  const keys = Array.from({ length: copies }, () => `key${++names}`);
+  for (const key of keys) {
+    const input = side === "ours" ? job.lines?.().join("\n") : job.commands?.(key).map(resp).join("");
+    writeFileSync(join(server.home, `${key}.in`), input ?? "");
+    await job.before?.(server, key);
+  }
+  const start = performance.now();
+  await Promise.all(keys.map((key) => run(job[side], job, key, server)));
+  const elapsed = performance.now() - start;
+  for (const key of keys) rmSync(join(server.home, `${key}.in`));
+  await server.client.del(keys);
+  return elapsed;
+}
+
+async function timeAll(title, server, { copies = 1, only = EVERYWHERE } = {}) {
+  const chosen = [NODE, ...jobs].filter(({ label }) => only.test(label) && isChosen(`${title} ${label}`));
+  const prepared = new Set();
+  const rows = [];
+  for (const job of chosen) {
+    if (job.once && prepared.size < prepared.add(job.once).size) await job.once(server);
+    const [ours, peer] = [[], []];
+    for (let round = 0; round < settings.rounds; round++) {
+      ours.push(await time(job, "ours", server, copies));
+      if (job.peer) peer.push(await time(job, "peer", server, copies));
+    }
+    rows.push({
+      command: job.label,
+      "ours, ms": median(ours).toFixed(0),
+      "peer, ms": median(peer)?.toFixed(0),
+      peer: job.peer?.replace(/^exec | [^ ]*(\$K|reading).*/g, "").replace("$RC", "redis-cli"),
+    });
+  }
+  if (rows.length > 0) printTable(title, rows);
+}
+
+async function onPrivateServer(home) {
+  const localRedis = (verb) =>
+    execFileSync(process.execPath, [CLI, "local-redis", verb, "-q"], { env: { ...process.env, ONCEGUARD_HOME: home } });
+  const address = String(localRedis("start")).trim();
+  const client = new Redis({ path: address.slice(1) });
+  try {
+    const server = { home, address, client, flags: "--local", peerFlags: `-s ${address.slice(1)}` };
+    await timeAll("command line, private server", server);
+  } finally {
+    client.disconnect();
+    localRedis("stop");
+  }
+}
 
 export default async function () {
-  if (!isChosen(TITLE)) return;
   const home = mkdtempSync(join(tmpdir(), "onceguard-bench-"));
-  const time = (args) => {
-    const start = performance.now();
-    execFileSync(process.execPath, args, { env: { ...process.env, ONCEGUARD_HOME: home }, stdio: "ignore" });
-    return performance.now() - start;
-  };
-  const guarded = (...args) => [cli, ...args, "--", "true"];
-
-  await withRedis(async ({ url }) => {
-    const cases = Object.entries({
-      "node -e 0": () => ["-e", "0"],
-      "once, new key, private server": () => guarded("once", randomUUID(), "--local"),
-      "once, new key, over TCP": () => guarded("once", randomUUID(), "--redis", url),
-      "once, duplicate, over TCP": () => guarded("once", "same", "--redis", url),
-      "lock, over TCP": () => guarded("lock", "same", "--redis", url),
-    });
-    const turn = () => cases.map(([, args]) => time(args()));
-    turn();
-    const turns = Array.from({ length: settings.rounds * RUNS_PER_ROUND }, turn);
-    const medians = cases.map((_, index) => turns.map((ms) => ms[index]).sort((a, b) => a - b)[turns.length >> 1]);
-    printTable(
-      TITLE,
-      cases.map(([command], index) => {
-        const added = medians[index] - medians[0];
-        const verdict = `${added.toFixed(0)} (target ${TARGET_MS}: ${added < TARGET_MS ? "met" : "MISSED"})`;
-        return { command, "median ms": medians[index].toFixed(0), "added ms": index === 0 ? "" : verdict };
-      }),
+  const overTcp = (title, options) => (redis) =>
+    timeAll(
+      `command line, ${title}`,
+      { home, address: redis.url, client: redis.client, flags: `--redis ${redis.url}`, peerFlags: `-p ${redis.port}` },
+      options,
     );
-  }).finally(() => {
-    time([cli, "local-redis", "stop"]);
+  try {
+    await withRedis(overTcp("loopback", { only: /./ }));
+    await onPrivateServer(home);
+    await withDelayedRedis(overTcp("1 ms away"));
+    await withRedis(overTcp("four at once", { copies: 4, only: new RegExp(`(?!track)${EVERYWHERE.source}`) }));
+  } finally {
     rmSync(home, { recursive: true });
-  });
+  }
 }
