@@ -1,6 +1,6 @@
 import { CommanderError } from "commander";
 import { type ErrorCode, messageOf, OnceguardError } from "../core/index.js";
-import { notice } from "./output.js";
+import { notice, OutputRefused } from "./output.js";
 import { CommandFailed } from "./run/run-command.js";
 
 /** 69 and 75 are EX_UNAVAILABLE and EX_TEMPFAIL of sysexits.h. */
@@ -35,7 +35,7 @@ export function exitWith(error: unknown): void {
     process.exitCode = error.status;
     // A shell abandons its loop or script on Ctrl-C only if the child itself died of the signal.
     if (error.signal === "SIGINT") process.removeAllListeners("SIGINT").kill(process.pid, "SIGINT");
-  } else {
+  } else if (!(error instanceof OutputRefused && error.isReaderGone)) {
     notice(inFlagTerms(messageOf(error)));
     process.exitCode = (error instanceof OnceguardError && BY_CODE[error.code]) || EXIT.failed;
   }

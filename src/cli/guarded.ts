@@ -4,7 +4,7 @@ import { type Guard, invalid, type Key, keyText, parseKey, type Work } from "../
 import { guardedCommand } from "./arguments.js";
 import { withGuard } from "./connection.js";
 import { EXIT } from "./exit.js";
-import { printJson, remark, wantsJson } from "./output.js";
+import { jsonLine, remark, wantsJson, write } from "./output.js";
 import { CommandFailed, runCommand } from "./run/run-command.js";
 import { FORWARDED } from "./run/signals.js";
 
@@ -41,7 +41,10 @@ export function guardingCommand<Flags>(
       // The exit status is set first, so that it stands even if nobody reads the output.
       const report = async (status: string, exitStatus: number): Promise<void> => {
         process.exitCode = exitStatus;
-        if (wantsJson(command)) await printJson({ key: spelling, status, ...(status === "failed" && { exitStatus }) });
+        if (!wantsJson(command)) return;
+        // The command writes straight to our output, so we cannot tell whether it ended its last line.
+        const lineBreak = status === "ran" || status === "failed" ? "\n" : "";
+        await write(lineBreak + jsonLine({ key: spelling, status, ...(status === "failed" && { exitStatus }) }));
       };
       const work: Work<void> = (context) => {
         // From here on a signal is the command's business. It must not end us before its outcome is recorded.

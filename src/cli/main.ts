@@ -1,6 +1,20 @@
-import commands from "onceguard:commands";
 import { Command } from "commander";
 import { version } from "../../package.json";
+import { addAudit } from "./commands/audit.js";
+import { addDeadLetters } from "./commands/dead-letters.js";
+import { addDoctor } from "./commands/doctor.js";
+import { addListen } from "./commands/listen.js";
+import { addLocalRedis } from "./commands/local-redis.js";
+import { addLock } from "./commands/lock.js";
+import { addOnce } from "./commands/once.js";
+import { addPop } from "./commands/pop.js";
+import { addPublish } from "./commands/publish.js";
+import { addPush } from "./commands/push.js";
+import { addReset } from "./commands/reset.js";
+import { addSchedule } from "./commands/schedule.js";
+import { addServe } from "./commands/serve.js";
+import { addStatus } from "./commands/status.js";
+import { addTrack } from "./commands/track.js";
 import { addSharedFlags } from "./connection.js";
 import { exitWith, withoutLogins } from "./exit.js";
 import { examples } from "./help.js";
@@ -14,7 +28,21 @@ const program = new Command("onceguard")
   .showHelpAfterError("Add --help for usage and examples.")
   .exitOverride();
 
-for (const command of commands) command.register(program);
+addOnce(program);
+addLock(program);
+addSchedule(program);
+addStatus(program);
+addReset(program);
+addAudit(program);
+addPush(program);
+addPop(program);
+addPublish(program);
+addListen(program);
+addDeadLetters(program);
+addTrack(program);
+addServe(program);
+addDoctor(program);
+addLocalRedis(program);
 addSharedFlags(program);
 
 program.addHelpText(

@@ -1,15 +1,10 @@
 // Results go to standard output and everything else to standard error. Keys, labels and errors come from other
 // programs, so no control character in them reaches a terminal.
-import { once } from "node:events";
 import { writeSync } from "node:fs";
 import type { Command } from "commander";
 
 /** Control characters, line separators, and the marks that reorder text. */
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
-/** A longer cell is printed whole, but does not widen its column for every other row. */
-const MAX_COLUMN_WIDTH = 48;
-
-export type Cell = string | number | undefined;
 
 /** The text with each unsafe character as a JSON escape. */
 export function harmless(text: string): string {
@@ -35,50 +30,53 @@ export function wantsJson(command: Command): boolean {
   return command.optsWithGlobals().json === true;
 }
 
-let watchingOutput = false;
+export class OutputRefused extends Error {
+  /** The reader of a pipe has left, as `head` does. That ends the command, but is no fault. */
+  readonly isReaderGone: boolean;
 
-/** Writes a line as it is, and waits while the reader is behind. If the reader has left (`| head`), we end quietly. */
-export async function printLine(line: string): Promise<void> {
-  if (!watchingOutput) {
-    watchingOutput = true;
-    process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-      if (error.code === "EPIPE") process.exit();
-      notice(`Cannot write the output: ${error.message}`);
-      process.exit(1);
-    });
+  constructor({ code, message }: NodeJS.ErrnoException) {
+    super(`Cannot write the output: ${message}`);
+    this.isReaderGone = code === "EPIPE";
   }
-  if (!process.stdout.write(`${line}\n`)) await once(process.stdout, "drain");
 }
 
-/** A stored result may hold a bigint, which JSON has no form for. */
+let unwritten = "";
+let writing: Promise<void> | undefined;
+
+/**
+ * Resolves only once the system has the text, so values are let go of on the strength of this. Texts given in the same
+ * turn share one system call.
+ */
+export function write(text: string): Promise<void> {
+  unwritten += text;
+  writing ??= new Promise((resolve, reject) => {
+    // The callback gets the error too. Unheard, the event would end the process.
+    if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", () => {});
+    process.nextTick(() => {
+      process.stdout.write(unwritten, (error) => (error ? reject(new OutputRefused(error)) : resolve()));
+      [unwritten, writing] = ["", undefined];
+    });
+  });
+  return writing;
+}
+
+export function printLine(line: string): Promise<void> {
+  return write(`${harmless(line)}\n`);
+}
+
 export function jsonText(value: unknown): string {
-  return JSON.stringify(value, (_, part) => (typeof part === "bigint" ? String(part) : part));
-}
-
-/** One value on one line. */
-export function printJson(value: unknown): Promise<void> {
-  return printLine(harmless(jsonText(value)));
-}
-
-/** Cells padded to the given widths. */
-export function tableRow(cells: Cell[], widths: number[]): string {
-  return cells
-    .map((cell, column) => cellText(cell).padEnd(widths[column] ?? 0))
-    .join("  ")
-    .trimEnd();
-}
-
-/** Rows in aligned columns. The first is usually a header. */
-export async function printTable(rows: Cell[][]): Promise<void> {
-  const widths: number[] = [];
-  for (const row of rows) {
-    row.forEach((cell, column) => {
-      widths[column] = Math.max(widths[column] ?? 0, Math.min(cellText(cell).length, MAX_COLUMN_WIDTH));
-    });
+  try {
+    return JSON.stringify(value);
+  } catch {
+    // A stored result may hold a bigint. A replacer for every value would halve the speed of long listings.
+    return JSON.stringify(value, (_, part) => (typeof part === "bigint" ? String(part) : part));
   }
-  for (const row of rows) await printLine(tableRow(row, widths));
 }
 
-function cellText(cell: Cell): string {
-  return harmless(String(cell ?? "-"));
+export function jsonLine(value: unknown): string {
+  return `${harmless(jsonText(value))}\n`;
+}
+
+export function printJson(value: unknown): Promise<void> {
+  return write(jsonLine(value));
 }

@@ -17,6 +17,7 @@ export type * from "./lock/types.js";
 export { fingerprintOf } from "./once/fingerprint.js";
 export { MAX_RESULT_BYTES } from "./once/result.js";
 export type * from "./once/types.js";
+export * from "./operator.js";
 export {
   type AddressFields,
   type ConnectionOptions,

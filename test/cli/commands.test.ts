@@ -45,6 +45,11 @@ describe("once and lock", () => {
     expect((await run("lock", "busy", "--limit", "2", ...ECHO)).stdout).toBe("ran\n");
   });
 
+  test("the line of --json is a line of its own, whatever the command printed", async () => {
+    const { stdout } = await run("lock", "joined", "--json", "--", "printf", "no line end");
+    expect(stdout).toBe('no line end\n{"key":"joined","status":"ran"}\n');
+  });
+
   test("with --on-crash hold, a command that is killed is held and one that fails is not", async () => {
     await run("once", "killed", "--on-crash", "hold", "--", "sh", "-c", "kill -KILL $$");
     await run("once", "failed", "--on-crash", "hold", "--", "false");

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { logEvents } from "../support/audit.js";
@@ -13,21 +13,18 @@ test("track exits with 0 only for the add that wins", async () => {
   const add = ["track", "add", "7", "--prefix", "p", "--suffix", "in_progress", "--execution", "1"];
   expect(await cli(...add)).toMatchObject({ status: 0, stdout: "7: added\n" });
   expect(await cli(...add)).toMatchObject({ status: 75, stdout: expect.stringContaining("in progress in run 1") });
-  const update = await cli(
-    "track",
-    "update",
-    "7",
-    "--prefix",
-    "p",
-    "--suffix",
-    "completed",
-    "--execution",
-    "1",
-    "--json",
-  );
+  const update = await cli(..."track update 7 --prefix p --suffix completed --execution 1 --json".split(" "));
   expect(JSON.parse(update.stdout)).toMatchObject({ status: "completed", inProgressCleared: true });
   expect(await cli(...add)).toMatchObject({ status: 1 });
   expect(await cli("track", "upsert", "7")).toMatchObject({ status: 2, stderr: expect.stringContaining('"upsert"') });
+});
+
+test("track stores a value from a file that is too long for an argument", async () => {
+  const [file, value] = [join(tempFolder(), "value.json"), { status: "done", text: "é".repeat(500_000) }];
+  writeFileSync(file, `\uFEFF${JSON.stringify(value)}\r\n`);
+  const item = ["8", "--prefix", "p", "--suffix", "completed"];
+  expect(await cli("track", "update", ...item, "--value-file", file)).toMatchObject({ status: 0 });
+  expect(JSON.parse((await cli("track", "check", ...item, "--json")).stdout).state).toMatchObject(value);
 });
 
 test("audit export takes filters, writes files and sheets, and audit sinks lists them", async () => {

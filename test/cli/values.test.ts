@@ -94,10 +94,12 @@ test("listen prints a channel's messages until --max or a signal", async () => {
   expect(await endless.done).toMatchObject({ status: 0 });
 });
 
-test("listen --list takes what it prints and leaves the rest in order", async () => {
-  await redis.server.client.lpush("work", "a", "b", "c", "d");
-  expect(await run(["listen", "work", "--list", "-n", "2"])).toMatchObject({ status: 0, stdout: "a\nb\n" });
-  expect(await queued("work")).toEqual(["c", "d"]);
+test.each([2, 700])("listen --list takes the %i that it prints and leaves the rest in order", async (max) => {
+  const values = Array.from({ length: 1500 }, (_, n) => String(n));
+  await redis.server.client.lpush(`work${max}`, values);
+  const stdout = `${values.slice(0, max).join("\n")}\n`;
+  expect(await run(["listen", `work${max}`, "--list", "-n", String(max)])).toMatchObject({ status: 0, stdout });
+  expect(await queued(`work${max}`)).toEqual(values.slice(max));
 });
 
 test("listen --list does not acknowledge a value whose line was not written", async () => {

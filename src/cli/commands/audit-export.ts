@@ -3,14 +3,16 @@ import { type ExportProgress, invalid, type SinkState } from "../../core/index.j
 import { withGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
-import { notice, printJson, printTable, remark, wantsJson } from "../output.js";
+import { notice, printJson, remark, wantsJson } from "../output.js";
+import { onStopSignal } from "../stopping.js";
+import { printListing } from "../table.js";
 
 const CLEAR_LINE = "\r\x1b[K";
+const SETTINGS = "name format spreadsheet tab credentials endpoint prefix action outcome since lease".split(" ");
 /** Flags of `audit` that the parser also accepts after `export`. */
 const READING_ONLY = { key: "--key", until: "--until", newestFirst: "--newest-first", limit: "--limit" };
 
-export function register(program: Command): void {
-  const audit = program.commands.find((command) => command.name() === "audit") as Command;
+export function addExport(audit: Command): void {
   audit
     .command("export")
     .description("Add the events that are new since the last export to a file or a Google spreadsheet")
@@ -36,7 +38,9 @@ export function register(program: Command): void {
       ),
     )
     .action(runExport);
+}
 
+export function addSinks(audit: Command): void {
   audit
     .command("sinks")
     .description("Show how far each export has come")
@@ -59,21 +63,7 @@ async function runExport(file: string | undefined, _flags: unknown, command: Com
     if (flags[name] !== undefined) throw invalid(`audit export does not take ${flag}.`);
   }
   if (file === "-") throw invalid("An export goes to a file. To print events, use: onceguard audit --json");
-  const { name, format, spreadsheet, tab, credentials, endpoint, prefix, action, outcome, since, lease } = flags;
-  const settings = {
-    name,
-    file,
-    format,
-    spreadsheet,
-    tab,
-    credentials,
-    endpoint,
-    prefix,
-    action,
-    outcome,
-    since,
-    lease,
-  };
+  const settings = { file, ...Object.fromEntries(SETTINGS.map((name) => [name, flags[name]])) };
   const { checkSink, exportAudit } = await import("../../sinks/index.js");
   const sink = checkSink(settings);
 
@@ -85,13 +75,8 @@ async function runExport(file: string | undefined, _flags: unknown, command: Com
     show("");
     notice(message);
   };
-  // A second signal ends the process at once, which loses nothing either.
   const stopping = new AbortController();
-  const stop = (): void => {
-    process.off("SIGINT", stop).off("SIGTERM", stop);
-    stopping.abort();
-  };
-  process.on("SIGINT", stop).on("SIGTERM", stop);
+  onStopSignal(() => stopping.abort());
 
   const run = { follow: flags.follow, retryFor: flags.retryFor, signal: stopping.signal, onProgress };
   const result = await withGuard(command, (guard) => exportAudit(guard, settings, run).finally(() => show("")), {
@@ -107,20 +92,10 @@ function count(events: number): string {
   return `${events.toLocaleString("en")} ${events === 1 ? "event" : "events"}`;
 }
 
-async function printSinks(sinks: SinkState[], command: Command): Promise<void> {
-  if (wantsJson(command)) for (const sink of sinks) await printJson(sink);
-  else if (sinks.length === 0) remark(command, "Nothing has been exported yet.");
-  else {
-    await printTable([
-      ["SINK", "LAG", "EXPORTED", "MISSED", "EXPORTER", "LAST ERROR"],
-      ...sinks.map((sink) => [
-        sink.name,
-        sink.lag,
-        sink.exported,
-        sink.missed,
-        sink.exporter?.who,
-        sink.lastError?.message,
-      ]),
-    ]);
-  }
+function printSinks(sinks: SinkState[], command: Command): Promise<void> {
+  return printListing(command, [sinks], {
+    header: ["SINK", "LAG", "EXPORTED", "MISSED", "EXPORTER", "LAST ERROR"],
+    cells: (sink) => [sink.name, sink.lag, sink.exported, sink.missed, sink.exporter?.who, sink.lastError?.message],
+    none: "Nothing has been exported yet.",
+  });
 }

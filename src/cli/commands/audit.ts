@@ -3,14 +3,13 @@ import { type AuditEvent, type AuditReadOptions, parseKey } from "../../core/ind
 import { wholeNumber } from "../arguments.js";
 import { withGuard } from "../connection.js";
 import { examples } from "../help.js";
-import { type Cell, printJson, printLine, remark, tableRow, wantsJson } from "../output.js";
+import { type Cell, printListing } from "../table.js";
+import { addExport, addSinks } from "./audit-export.js";
 
 const HEADER = ["TIME", "ACTION", "OUTCOME", "KEY", "WHO", "DETAILS"];
-/** Fixed, since rows are printed as they arrive. */
-const WIDTHS = [24, 16, 10, 28, 20];
 
-export function register(program: Command): void {
-  program
+export function addAudit(program: Command): void {
+  const audit: Command = program
     .command("audit")
     .description("Show what happened, oldest first")
     .option("--key <key>", "only this key", parseKey)
@@ -30,25 +29,17 @@ export function register(program: Command): void {
         ["Feed another program, one JSON object a line", "onceguard audit --follow --json | jq .key"],
       ),
     )
-    .action((flags: AuditReadOptions, command: Command) =>
-      withGuard(command, async (guard) => {
-        const { key, prefix, action, outcome, since, until, newestFirst, limit, follow } = flags;
-        const events = guard.audit.read({ key, prefix, action, outcome, since, until, newestFirst, limit, follow });
-        if (wantsJson(command)) {
-          for await (const event of events) await printJson(event);
-          return;
-        }
-        let count = 0;
-        for await (const event of events) {
-          if (count++ === 0) await printLine(tableRow(HEADER, WIDTHS));
-          await printLine(tableRow(cellsOf(event), WIDTHS));
-        }
-        if (count === 0) remark(command, "No events match.");
+    .action(({ key, prefix, action, outcome, since, until, newestFirst, limit, follow }: AuditReadOptions) =>
+      withGuard(audit, (guard) => {
+        const events = guard.audit.batches({ key, prefix, action, outcome, since, until, newestFirst, limit, follow });
+        return printListing(audit, events, { header: HEADER, cells: cellsOf, none: "No events match." });
       }),
     );
+  addExport(audit);
+  addSinks(audit);
 }
 
-function cellsOf({ time, action, outcome, key, who, id: _, detail, ...rest }: AuditEvent): Cell[] {
-  const details = Object.entries({ ...rest, ...detail }).map(([name, value]) => `${name}=${value}`);
-  return [time, action, outcome, key, who, details.join(" ")];
+function cellsOf({ time, action, outcome, key, who, fence, attempt, count, link, detail }: AuditEvent): Cell[] {
+  const details = Object.entries({ fence, attempt, count, link, ...detail }).filter(([, value]) => value !== undefined);
+  return [time, action, outcome, key, who, details.map(([name, value]) => `${name}=${value}`).join(" ")];
 }

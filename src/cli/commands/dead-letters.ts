@@ -2,8 +2,10 @@ import { type Command, Option } from "commander";
 import { type DeadLetter, type DeadLetters, type Guard, invalid, type QueueKind } from "../../core/index.js";
 import { wholeNumber } from "../arguments.js";
 import { withGuard } from "../connection.js";
+import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
-import { jsonText, printJson, printLine, printTable, remark, tableRow, wantsJson } from "../output.js";
+import { jsonText, printJson, printLine, wantsJson } from "../output.js";
+import { printListing } from "../table.js";
 
 interface Flags {
   kind?: QueueKind;
@@ -11,15 +13,12 @@ interface Flags {
   limit?: number;
 }
 
-const HEADER = ["ID", "FAILED AT", "ATTEMPTS", "ERROR", "CONTENT"];
-/** Fixed, since rows are printed as they arrive. */
-const WIDTHS = [20, 24, 8, 40];
 const PREVIEW_LENGTH = 80;
 
 const kindFlag = (): Option =>
   new Option("--kind <kind>", "needed if several features use the name").choices(["list", "gather", "route"]);
 
-export function register(program: Command): void {
+export function addDeadLetters(program: Command): void {
   const parent = program
     .command("dead-letters")
     .description("Show, requeue or discard what a list, gather or route gave up on")
@@ -61,7 +60,7 @@ export function register(program: Command): void {
         const { count } = await withGuard(command, async (guard) =>
           (await deadLettersOf(guard, name, kind))[verb](all ? "all" : ids),
         );
-        if (count < new Set(ids).size) process.exitCode = 1;
+        if (count < new Set(ids).size) process.exitCode = EXIT.failed;
         if (wantsJson(command)) await printJson({ count });
         else await printLine(`${done} ${count}${all ? "" : ` of ${ids.length}`}.`);
       });
@@ -77,41 +76,37 @@ async function deadLettersOf(guard: Guard, name: string, kind?: QueueKind): Prom
 
 async function printQueues(guard: Guard, { kind }: Flags, command: Command): Promise<void> {
   const queues = (await guard.queues()).filter((queue) => (kind ?? queue.kind) === queue.kind);
-  if (wantsJson(command)) for (const queue of queues) await printJson(queue);
-  else if (queues.length === 0) remark(command, "There is no consumed list, gather or route.");
-  else {
-    await printTable([
-      ["KIND", "NAME", "WAITING", "IN FLIGHT", "RETRYING", "DEAD"],
-      ...queues.map((queue) => [queue.kind, queue.name, queue.waiting, queue.inFlight, queue.retrying, queue.dead]),
-    ]);
-  }
+  await printListing(command, [queues], {
+    header: ["KIND", "NAME", "WAITING", "IN FLIGHT", "RETRYING", "DEAD"],
+    cells: (queue) => [queue.kind, queue.name, queue.waiting, queue.inFlight, queue.retrying, queue.dead],
+    none: "There is no consumed list, gather or route.",
+  });
 }
 
 async function printLetters(guard: Guard, name: string, { kind, limit }: Flags, command: Command): Promise<void> {
-  let count = 0;
-  for await (const letter of lettersOf(await deadLettersOf(guard, name, kind))) {
-    if (count++ === limit) return;
-    const { id, failedAt, attempts, error, ...content } = letter;
-    if (wantsJson(command)) {
-      await printJson(letter);
-      continue;
-    }
-    if (count === 1) await printLine(tableRow(HEADER, WIDTHS));
-    const text = jsonText(content);
-    const preview = text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text;
-    await printLine(tableRow([id, failedAt, attempts, error, preview], WIDTHS));
-  }
-  if (count === 0) remark(command, `${name} has no dead letters.`);
+  await printListing(command, lettersOf(await deadLettersOf(guard, name, kind), limit), {
+    header: ["ID", "FAILED AT", "ATTEMPTS", "ERROR", "CONTENT"],
+    cells({ id, failedAt, attempts, error, ...content }) {
+      const text = jsonText(content);
+      return [id, failedAt, attempts, error, text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text];
+    },
+    none: `${name} has no dead letters.`,
+  });
 }
 
 /** A route's head is left out, since its headers may carry secrets. */
 async function* lettersOf(
   deadLetters: DeadLetters<{ head?: unknown; body?: Buffer }>,
-): AsyncGenerator<DeadLetter<object>> {
+  limit = Number.POSITIVE_INFINITY,
+): AsyncGenerator<DeadLetter<object>[]> {
   let after: string | undefined;
+  let left = limit;
   do {
     const { letters, cursor } = await deadLetters.list({ after });
-    for (const { head: _, body, ...letter } of letters) yield { ...letter, ...(body && { body: String(body) }) };
+    yield letters
+      .slice(0, left)
+      .map(({ head: _, body, ...letter }) => ({ ...letter, ...(body && { body: String(body) }) }));
+    left -= letters.length;
     after = cursor;
-  } while (after !== undefined);
+  } while (after !== undefined && left > 0);
 }

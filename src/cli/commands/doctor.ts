@@ -2,9 +2,10 @@ import type { Command } from "commander";
 import { withGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
-import { printJson, printTable, wantsJson } from "../output.js";
+import { printJson, wantsJson } from "../output.js";
+import { printTable } from "../table.js";
 
-export function register(program: Command): void {
+export function addDoctor(program: Command): void {
   program
     .command("doctor")
     .description("Check the server for settings that weaken the guarantees")

@@ -1,10 +1,11 @@
 import { type Command, Option } from "commander";
-import { type Guard, invalid } from "../../core/index.js";
+import { type Guard, invalid, type OnceguardError } from "../../core/index.js";
 import { wholeNumber } from "../arguments.js";
 import { withGuard } from "../connection.js";
 import { examples } from "../help.js";
-import { remark } from "../output.js";
-import { isReaderGone, nullOutput, valueFormat, write } from "../values/write.js";
+import { notice, remark, write } from "../output.js";
+import { onStopSignal } from "../stopping.js";
+import { nullOutput, valueFormat } from "../values/format.js";
 
 interface Flags {
   list?: boolean;
@@ -28,11 +29,15 @@ interface Source {
 
 type Print = (value: string, record: object) => Promise<void>;
 
+/** How many lines are written together. If that write fails, it costs each of a list's values an attempt. */
+const AT_ONCE = 256;
+const atOnce = ({ max = AT_ONCE }: Flags): number => Math.min(max, AT_ONCE);
+
 const forChannel = (flags: string, help: string): Option =>
   new Option(flags, help).conflicts("list").helpGroup("For a channel:");
 const forList = (flags: string, help: string): Option => new Option(flags, help).helpGroup("With --list:");
 
-export function register(program: Command): void {
+export function addListen(program: Command): void {
   program
     .command("listen")
     .description("Print a channel's messages or a list's values as they come")
@@ -62,54 +67,53 @@ export function register(program: Command): void {
       if (!list && (side ?? lease ?? maxAttempts ?? pollInterval ?? atMostOnce) !== undefined) {
         throw invalid("--side, --lease, --max-attempts, --poll-interval and --at-most-once need --list.");
       }
-      return withGuard(command, (guard) => listen(guard, name, flags, command));
+      return withGuard(command, (guard) => listen(guard, name, flags, command), { onWarning });
     });
+}
+
+/** A failed write is reported once, at the end. */
+function onWarning({ code, message }: OnceguardError): void {
+  if (code !== "HANDLER_FAILED") notice(message);
 }
 
 async function listen(guard: Guard, name: string, flags: Flags, command: Command): Promise<void> {
   const format = valueFormat(command);
   let left = flags.max ?? Number.POSITIVE_INFINITY;
   let writeFault: unknown;
+  let started: Source | undefined;
 
   const starting = (flags.list ? fromList : fromChannel)(guard, name, flags, async (value, record) => {
-    try {
-      await write(format(value, record));
-    } catch (error) {
+    // The last value stops the source before any other can end and make room for one too many.
+    const source = started ?? (await starting);
+    if (--left === 0) void source.stop(false);
+    await write(format(value, record)).catch((error: unknown) => {
       writeFault = error;
-      await stop(false);
+      void source.stop(false);
       throw error;
-    }
-    if (--left === 0) await stop(false);
+    });
   });
-  // Only begins the stop: its end waits for the handler that may be calling this.
-  const stop = (drain: boolean): Promise<void> => starting.then((source) => void source.stop(drain));
-
   const source = await starting;
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop(true));
+  started = source;
+  onStopSignal(() => void source.stop(true));
   remark(command, `Listening to the ${flags.list ? "list" : "channel"} ${JSON.stringify(name)}.`);
   await source.done;
-  if (writeFault && !isReaderGone(writeFault)) throw writeFault;
+  if (writeFault) throw writeFault;
 }
 
 async function fromChannel(guard: Guard, name: string, flags: Flags, print: Print): Promise<Source> {
   const { pattern, sharded, maxBuffered, maxBufferedSize } = flags;
-  const listener = await guard.channel(name).listen(
-    // A message cannot be given back, and a failed write is reported at the end.
-    (message, { channel }) => print(message, { channel, message }).catch(() => {}),
-    { pattern, sharded, maxBuffered, maxBufferedSize },
-  );
+  const options = { pattern, sharded, maxBuffered, maxBufferedSize, concurrency: atOnce(flags) };
+  const listener = await guard
+    .channel(name)
+    .listen((message, { channel }) => print(message, { channel, message }), options);
   return { done: listener.done, stop: (drain) => listener.stop({ drain }) };
 }
 
 async function fromList(guard: Guard, name: string, flags: Flags, print: Print): Promise<Source> {
   const { side, lease, maxAttempts, pollInterval } = flags;
-  const delivery = flags.atMostOnce ? "at-most-once" : undefined;
-  const consumer = await guard.list(name).consume((value, { attempt }) => print(value, { value, attempt }), {
-    side,
-    lease,
-    maxAttempts,
-    pollInterval,
-    delivery,
-  });
+  // A value that is acknowledged first cannot be given back, so only one is in hand at a time.
+  const mode = flags.atMostOnce ? { delivery: "at-most-once" as const } : { concurrency: atOnce(flags) };
+  const options = { side, lease, maxAttempts, pollInterval, ...mode };
+  const consumer = await guard.list(name).consume((value, { attempt }) => print(value, { value, attempt }), options);
   return { done: consumer.done, stop: () => consumer.stop() };
 }

@@ -3,7 +3,7 @@ import { startLocalRedis, stopLocalRedis } from "../../local-redis/index.js";
 import { examples } from "../help.js";
 import { printJson, printLine, remark, wantsJson } from "../output.js";
 
-export function register(program: Command): void {
+export function addLocalRedis(program: Command): void {
   const localRedis = program
     .command("local-redis")
     .description("Start or stop this machine's private server")

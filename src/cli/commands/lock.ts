@@ -4,7 +4,7 @@ import { wholeNumber } from "../arguments.js";
 import { guardingCommand } from "../guarded.js";
 import { examples } from "../help.js";
 
-export function register(program: Command): void {
+export function addLock(program: Command): void {
   guardingCommand<LockOptions>(program, "lock", (guard, key, work, { lease, wait, limit }) =>
     guard.lock(key, work, { lease, wait, limit }),
   )

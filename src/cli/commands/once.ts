@@ -3,7 +3,7 @@ import type { OnceOptions } from "../../core/index.js";
 import { guardingCommand } from "../guarded.js";
 import { examples } from "../help.js";
 
-export function register(program: Command): void {
+export function addOnce(program: Command): void {
   guardingCommand<OnceOptions>(program, "once", (guard, key, work, { lease, keep, wait, onCrash, fingerprint }) =>
     guard.once(key, work, { lease, keep, wait, onCrash, fingerprint }),
   )

@@ -4,12 +4,14 @@ import { invalid, OnceguardError, type PopOptions } from "../../core/index.js";
 import { wholeNumber } from "../arguments.js";
 import { withGuard } from "../connection.js";
 import { examples } from "../help.js";
-import { isReaderGone, nullOutput, valueFormat, write } from "../values/write.js";
+import { write } from "../output.js";
+import { onStopSignal } from "../stopping.js";
+import { nullOutput, valueFormat } from "../values/format.js";
 
 /** Values that have left Redis but not yet this process are kept to about this many, and this many characters. */
-const HELD = { values: 1000, characters: 1024 * 1024 };
+const HELD = { values: 10_000, characters: 1024 * 1024 };
 
-export function register(program: Command): void {
+export function addPop(program: Command): void {
   program
     .command("pop")
     .description("Remove values from a list and print them")
@@ -33,12 +35,10 @@ export function register(program: Command): void {
         let step = 100;
         // Values in hand are nowhere else, so a signal ends the command only once they are written.
         let isInterrupted = false;
-        for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-          process.once(signal, () => {
-            isInterrupted = true;
-            process.exitCode = 128 + constants.signals[signal];
-          });
-        }
+        onStopSignal((signal) => {
+          isInterrupted = true;
+          process.exitCode = 128 + constants.signals[signal];
+        });
         for (let left = all ? Number.POSITIVE_INFINITY : max; left > 0 && !isInterrupted; ) {
           const wanted = Math.min(left, step);
           let fault: unknown;
@@ -51,7 +51,6 @@ export function register(program: Command): void {
             await write(text);
           } catch (error) {
             await list.push(values.toReversed(), { side });
-            if (isReaderGone(error)) return;
             throw error;
           }
           if (fault) throw fault;

@@ -3,7 +3,7 @@ import type { PublishOptions } from "../../core/index.js";
 import { examples } from "../help.js";
 import { addInputFlags, sendInput } from "../values/send.js";
 
-export function register(program: Command): void {
+export function addPublish(program: Command): void {
   addInputFlags(program.command("publish").description("Send messages to a channel").argument("<name>", "the channel"))
     .option("--sharded", "use sharded Pub/Sub")
     .addHelpText(

@@ -4,7 +4,7 @@ import { wholeNumber } from "../arguments.js";
 import { examples } from "../help.js";
 import { addInputFlags, sendInput } from "../values/send.js";
 
-export function register(program: Command): void {
+export function addPush(program: Command): void {
   addInputFlags(program.command("push").description("Add values to a list").argument("<name>", "the list's key"))
     .addOption(new Option("--side <side>", "the end to add to (default: left)").choices(["left", "right"]))
     .option("--batch-size <count>", "values in one command (default: 100)", wholeNumber)

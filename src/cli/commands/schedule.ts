@@ -27,7 +27,7 @@ const OUTCOMES = {
   absent: ["does not exist in this namespace.", EXIT.failed],
 } as const;
 
-export function register(program: Command): void {
+export function addSchedule(program: Command): void {
   const command = program
     .command("schedule")
     .description("Run a command on a schedule, never beside its last run")

@@ -1,10 +1,10 @@
-import { once } from "node:events";
 import { type Command, Option } from "commander";
 import { wholeNumber } from "../arguments.js";
 import { checkedAddress, openGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
 import { remark } from "../output.js";
+import { onStopSignal } from "../stopping.js";
 
 interface ServeFlags {
   config?: string;
@@ -13,7 +13,7 @@ interface ServeFlags {
   check?: boolean;
 }
 
-export function register(program: Command): void {
+export function addServe(program: Command): void {
   program
     .command("serve")
     .description("Run the webhook gateway, the HTTP API and the dashboard")
@@ -51,7 +51,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const token = loadToken();
   const log = createLog(config.server.logLevel);
   const guard = await openGuard(command, { redis, namespace, onWarning: warningsTo(log) });
-  const told = stopSignal();
+  const told = new Promise(onStopSignal);
   const service = await startService({ guard, config, token: token.value, log });
 
   const { url } = service;
@@ -63,13 +63,8 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
 
   const cause = await Promise.race([told, service.fault]);
   log.info({ cause: String(cause) }, "Draining.");
-  void stopSignal().then(() => process.exit(EXIT.failed));
+  onStopSignal(() => process.exit(EXIT.failed));
   await service.stop();
   log.info("Stopped.");
   if (cause instanceof Error) throw cause;
-}
-
-async function stopSignal(): Promise<string> {
-  const [signal] = await Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
-  return signal;
 }

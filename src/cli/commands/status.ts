@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { type Guard, type Key, keyText, parseKey, type ScheduleState } from "../../core/index.js";
+import { type Guard, inspectKey, type Key, keyText, parseKey, type ScheduleState, usesOf } from "../../core/index.js";
 import { withGuard } from "../connection.js";
 import { examples } from "../help.js";
-import { entriesOf, inspectKey } from "../key-state.js";
-import { type Cell, jsonText, printJson, printLine, printTable, wantsJson } from "../output.js";
+import { jsonText, printJson, printLine, wantsJson } from "../output.js";
+import { type Cell, printTable } from "../table.js";
 
-export function register(program: Command): void {
+export function addStatus(program: Command): void {
   program
     .command("status")
     .description("Show the schedules and what is running, crashed or held, or one key in full")
@@ -43,22 +43,13 @@ async function showAll(guard: Guard, json: boolean): Promise<void> {
 }
 
 async function sorted<T>(items: AsyncIterable<T>, nameOf: (item: T) => string): Promise<T[]> {
-  const all: T[] = [];
-  for await (const item of items) all.push(item);
-  return all.sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1));
+  const named: { name: string; item: T }[] = [];
+  for await (const item of items) named.push({ name: nameOf(item), item });
+  return named.sort((a, b) => (a.name < b.name ? -1 : 1)).map(({ item }) => item);
 }
 
-function scheduleRow({
-  name,
-  every,
-  cron,
-  timezone,
-  status,
-  paused,
-  nextTick,
-  lastRun,
-  skipped,
-}: ScheduleState): Cell[] {
+function scheduleRow(schedule: ScheduleState): Cell[] {
+  const { name, every, cron, timezone, status, paused, nextTick, lastRun, skipped } = schedule;
   const when = every ? `every ${every}` : `${cron} ${timezone}`;
   const last = lastRun && `${lastRun.outcome} ${lastRun.finishedAt}`;
   return [name, when, paused ? `${status}, paused` : status, nextTick, last, skipped];
@@ -68,10 +59,9 @@ async function showKey(guard: Guard, key: Key, json: boolean): Promise<void> {
   const state = await inspectKey(guard, key);
   if (json) return printJson({ key: keyText(key), ...state });
 
-  const entries = entriesOf(state);
-  if (entries.length === 0)
-    return printTable([[`${keyText(key)} is free: it is not running, and no run is remembered.`]]);
-  const fields = entries.flatMap((entry) => [[""], ...Object.entries(entry).flatMap(fieldRow)]);
+  const uses = usesOf(state);
+  if (uses.length === 0) return printLine(`${keyText(key)} is free: it is not running, and no run is remembered.`);
+  const fields = uses.flatMap((use) => [[""], ...Object.entries(use).flatMap(fieldRow)]);
   await printTable([["key", keyText(key)], ...fields]);
 }
 

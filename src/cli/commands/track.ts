@@ -1,18 +1,14 @@
+import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
-import type { TrackRefusal, TrackResponse } from "../../core/index.js";
+import { invalid, messageOf, type TrackRefusal, type TrackResponse } from "../../core/index.js";
 import { withGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
-import { harmless, jsonText, notice, printJson, printLine, wantsJson } from "../output.js";
+import { harmless, jsonLine, jsonText, notice, wantsJson, write } from "../output.js";
 
-type Flags = Partial<
-  Record<
-    "prefix" | "suffix" | "ttl" | "value" | "execution" | "workflow" | "workflowName" | "n8nUrl" | "channel",
-    string
-  >
->;
+type Flags = Partial<Record<string, string>>;
 
-export function register(program: Command): void {
+export function addTrack(program: Command): void {
   program
     .command("track")
     .description("Check, add, update or delete an item's state, on the key PREFIX:ITEM:SUFFIX")
@@ -22,6 +18,7 @@ export function register(program: Command): void {
     .option("--suffix <text>", "its end, such as in_progress or completed")
     .option("--ttl <seconds>", "how long to keep the key; also a duration such as 2h (default: 1250000)")
     .option("--value <json>", 'what update stores (default: {"status": SUFFIX})')
+    .addOption(new Option("--value-file <file>", "the same from a file, or /dev/stdin").conflicts("value"))
     .option("--execution <id>", "the run that asks; update does not clear another run's in_progress key")
     .option("--workflow <id>", "that run's workflow")
     .option("--workflow-name <name>", "its name, for the published record")
@@ -43,19 +40,29 @@ export function register(program: Command): void {
           keyPrefix: flags.prefix,
           keySuffix: flags.suffix,
           TTL: flags.ttl,
-          updateValue: flags.value,
+          updateValue: flags.valueFile === undefined ? flags.value : readValue(flags.valueFile),
           parentExecution: (id ?? workflowId) === undefined ? undefined : { id, workflowId },
         };
         const requests = itemIds.map((itemId) => ({ ...shared, itemId }));
         const responses = await guard.track(requests, { channel, n8nUrl: n8nUrl || undefined, workflowName });
         for (const message of new Set(responses.flatMap(({ error }) => error?.message ?? []))) notice(message);
-        for (const response of responses) {
-          if (wantsJson(command)) await printJson(response);
-          else if (response.error === undefined) await printLine(harmless(`${response.itemId}: ${summary(response)}`));
-        }
         process.exitCode = exitStatus(responses);
+        await write(responses.map(wantsJson(command) ? jsonLine : textLine).join(""));
       }),
     );
+}
+
+/** An argument cannot be longer than 128 kB on Linux. */
+function readValue(file: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    throw invalid(`--value-file cannot be read: ${messageOf(error)}`);
+  }
+}
+
+function textLine(response: TrackResponse | TrackRefusal): string {
+  return response.error === undefined ? `${harmless(`${response.itemId}: ${summary(response)}`)}\n` : "";
 }
 
 function summary({ actionPerformed, success, isMember, status, state, ttlRemaining, heldBy }: TrackResponse): string {

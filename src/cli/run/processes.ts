@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 
-export interface Process {
+interface Process {
   pid: number;
   parent: number;
   group: number;

@@ -11,7 +11,7 @@ import { startWatchdog } from "./watchdog.js";
 /** The most time a process gets between SIGTERM and SIGKILL. */
 const MAX_GRACE_MS = 5000;
 
-export interface RunOptions {
+interface RunOptions {
   /** The value of ONCEGUARD_KEY. */
   key: string;
   /** More variables for the command. */

@@ -5,7 +5,7 @@ import type { Family } from "./family.js";
 /** `killAt` is a time on the machine's clock. SIGTERM comes `grace` milliseconds before it. */
 export type WatchdogNews = { leader: number } | { killAt: number; grace: number };
 
-export interface Watchdog {
+interface Watchdog {
   tell(news: WatchdogNews): void;
   /** Ends the watchdog, and resolves to whether it had begun to end the command. */
   dismiss(): Promise<boolean>;

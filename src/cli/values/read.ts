@@ -8,37 +8,37 @@ export type InputValue = string | Buffer;
 
 /**
  * The values in a stream, in groups as they arrive. Lines end in LF or CRLF, and a leading byte order mark is no part of
- * the first. With `nul`, values end in NUL and every other byte is kept.
+ * the first. With `nul`, values end in NUL and every other byte is kept. node:readline would also end a line at a lone CR.
  */
 export async function* readValues(stream: AsyncIterable<Buffer>, nul: boolean): AsyncGenerator<InputValue[]> {
-  const separator = nul ? 0 : 10;
   let pieces: Buffer[] = [];
   let held = 0;
-  let isFirst = true;
+  let mayHaveMark = !nul;
 
-  function take(last: Buffer, isTerminated: boolean): InputValue {
-    const bytes = held === 0 ? last : Buffer.concat([...pieces, last]);
-    pieces = [];
-    held = 0;
-    const start = isFirst && !nul && bytes.toString("utf8", 0, 3) === "\uFEFF" ? 3 : 0;
-    const end = isTerminated && !nul && bytes.at(-1) === 13 ? bytes.length - 1 : bytes.length;
-    isFirst = false;
-    return isUtf8(bytes) ? bytes.toString("utf8", start, end) : bytes;
+  function take(): InputValue[] {
+    const bytes = Buffer.concat(pieces);
+    const start = mayHaveMark && bytes.toString("utf8", 0, 3) === "\uFEFF" ? 3 : 0;
+    [pieces, held, mayHaveMark] = [[], 0, false];
+    const values = split(bytes.subarray(start), nul ? "\0" : bytes.includes(13) ? /\r?\n/ : "\n");
+    if (values.at(-1) === "") values.pop();
+    return values;
   }
 
   for await (const chunk of stream) {
-    const values: InputValue[] = [];
-    let start = 0;
-    for (let end = chunk.indexOf(separator); end >= 0; end = chunk.indexOf(separator, start)) {
-      values.push(take(chunk.subarray(start, end), true));
-      start = end + 1;
+    const end = chunk.lastIndexOf(nul ? 0 : 10) + 1;
+    if (end > 0) {
+      pieces.push(chunk.subarray(0, end));
+      yield take();
     }
-    if (values.length > 0) yield values;
-    if (start < chunk.length) pieces.push(chunk.subarray(start));
-    held += chunk.length - start;
+    pieces.push(chunk.subarray(end));
+    held += chunk.length - end;
     if (held > MAX_BYTES) throw new OnceguardError("LIMIT_EXCEEDED", "A line of the input is longer than 128 MiB.");
   }
-  // A file that holds only a byte order mark is empty.
-  const unterminated = take(Buffer.alloc(0), false);
-  if (unterminated.length > 0) yield [unterminated];
+  yield take();
+}
+
+function split(bytes: Buffer, separator: string | RegExp): InputValue[] {
+  if (isUtf8(bytes)) return bytes.toString().split(separator);
+  const parts = bytes.toString("latin1").split(separator);
+  return parts.map((part) => Buffer.from(part, "latin1")).map((part) => (isUtf8(part) ? part.toString() : part));
 }

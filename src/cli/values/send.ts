@@ -3,10 +3,10 @@ import type { Command } from "commander";
 import { type Guard, OnceguardError, type Row } from "../../core/index.js";
 import { checkedAddress, openGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
-import { harmless, jsonText, notice, printLine, remark, wantsJson } from "../output.js";
+import { jsonLine, notice, remark, wantsJson, write } from "../output.js";
 import { type InputValue, readValues } from "./read.js";
 
-export interface Sending<R extends Row> {
+interface Sending<R extends Row> {
   send(guard: Guard, values: string[], failFast: boolean): Promise<R[]>;
   /** The closing line, from the number of values sent and the last row among them. */
   summary(count: string, last: R): string;
@@ -29,20 +29,22 @@ export async function sendInput<R extends Row>(command: Command, given: string[]
   let sent = 0;
   let last: R | undefined;
 
-  async function report(rows: R[], numbers: number[]): Promise<void> {
+  const isWanted = (value: InputValue): boolean => value !== "" || !flags.skipEmpty;
+
+  async function report(rows: R[], group: InputValue[]): Promise<void> {
     const successes = rows.filter((row) => row.isSuccess);
     sent += successes.length;
     last = successes.at(-1) ?? last;
     if (successes.length < rows.length) process.exitCode = EXIT.failed;
-    if (wantsJson(command)) await printLine(rows.map(jsonRow).join("\n"));
-    else for (const text of failures(rows, numbers, unit)) notice(text);
+    if (wantsJson(command)) return write(rows.map(jsonRow).join(""));
+    if (successes.length === rows.length) return;
+    const numbers = group.flatMap((value, index) => (isWanted(value) ? read - group.length + index + 1 : []));
+    for (const text of failures(rows, numbers, unit)) notice(text);
   }
 
   try {
     for await (const group of groups) {
-      const isWanted = (value: InputValue | undefined): boolean => value !== "" || !flags.skipEmpty;
       const values = (group as InputValue[]).filter(isWanted);
-      const numbers = group.flatMap((value, index) => (isWanted(value) ? [read + index + 1] : []));
       read += group.length;
       if (values.length === 0) continue;
       const isFirst = guard === undefined;
@@ -52,12 +54,12 @@ export async function sendInput<R extends Row>(command: Command, given: string[]
         const partial = error.value as R[];
         // Where nothing at all was sent, the error says everything.
         if (wantsJson(command) || !isFirst || error.outcomeUnknown || partial[0]?.isSuccess) {
-          await report(partial, numbers);
+          await report(partial, group);
           notice(`Nothing after ${unit.toLowerCase()} ${read} was sent.`);
         }
         throw error;
       });
-      await report(rows, numbers);
+      await report(rows, group);
     }
   } finally {
     await guard?.close();
@@ -66,7 +68,7 @@ export async function sendInput<R extends Row>(command: Command, given: string[]
 }
 
 function jsonRow(row: Row): string {
-  return harmless(jsonText(typeof row.request === "string" ? row : { ...row, request: String(row.request) }));
+  return jsonLine(typeof row.request === "string" ? row : { ...row, request: String(row.request) });
 }
 
 /** One sentence for each run of rows that failed alike. */

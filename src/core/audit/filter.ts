@@ -2,7 +2,7 @@ import { type Key, keyText } from "../key.js";
 import type { Entry } from "./entry.js";
 import type { AuditEvent } from "./types.js";
 
-export interface Filter {
+interface Filter {
   key?: Key | undefined;
   prefix?: string | undefined;
   action?: string | undefined;

@@ -15,6 +15,7 @@ export function createAudit(session: Session): Audit {
   const { engine } = session;
   return {
     read: (options) => readEvents(engine, options),
+    batches: (options) => readBatches(engine, options),
     pages: (options) => readPages(engine, options),
     totals: (options) => readTotals(engine, options),
     lag: (after) => readLag(engine, after),
@@ -24,6 +25,10 @@ export function createAudit(session: Session): Audit {
 }
 
 async function* readEvents(engine: Engine, options?: AuditReadOptions): AsyncGenerator<AuditEvent> {
+  for await (const events of readBatches(engine, options)) for (const event of events) yield event;
+}
+
+async function* readBatches(engine: Engine, options?: AuditReadOptions): AsyncGenerator<AuditEvent[]> {
   let left = limitRule(options?.limit, "limit");
   for await (const { events, gap } of readPages(engine, options)) {
     if (gap !== undefined) {
@@ -31,9 +36,8 @@ async function* readEvents(engine: Engine, options?: AuditReadOptions): AsyncGen
         new OnceguardError("GAP", `${gap.missed ?? "Some"} audit events were gone before they could be read.`),
       );
     }
-    for (const event of events) {
-      yield event;
-      if (--left === 0) return;
-    }
+    if (events.length > 0) yield events.slice(0, left);
+    left -= events.length;
+    if (left <= 0) return;
   }
 }

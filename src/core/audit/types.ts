@@ -89,6 +89,8 @@ export interface AuditTotalsOptions {
 export interface Audit {
   /** Events one by one, oldest first unless `newestFirst`. */
   read(options?: AuditReadOptions): AsyncGenerator<AuditEvent>;
+  /** The same events, as many at a time as were fetched together. */
+  batches(options?: AuditReadOptions): AsyncGenerator<AuditEvent[]>;
   /** The same events in pages, each with a position to resume from. */
   pages(options?: AuditOptions): AsyncGenerator<AuditPage>;
   /** Counts over time, at a cost that does not depend on the size of the log. */

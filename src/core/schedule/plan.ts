@@ -21,7 +21,7 @@ const PROMPT = 1000;
 const PATIENCE = 60_000;
 
 /** What a process tells Redis when it attends to a schedule. */
-export interface Visit {
+interface Visit {
   /** The tick that it offers to run; 0 for none. */
   tick: number;
   next: number;
