@@ -1,12 +1,12 @@
 import { isTransient, OnceguardError } from "../errors.js";
-
 import { backOff, childOf } from "./scope.js";
 import type { Wire } from "./wire.js";
 
 export type SubscriptionKind = "channel" | "pattern" | "sharded";
 
 export interface SubscriptionEvents {
-  onMessage(message: string, channel: string): void;
+  /** `message` is `bytes` read as UTF-8, with U+FFFD for what is not. */
+  onMessage(message: string, channel: string, bytes: Buffer): void;
   /** Messages published after `lastAlive` may have been missed. */
   onDown(reason: OnceguardError, lastAlive: Date): void;
   onUp(): void;
@@ -18,7 +18,7 @@ export interface Subscription {
   close(): Promise<void>;
 }
 
-export interface SubscriptionPlan {
+interface SubscriptionPlan {
   channels: string[];
   kind: SubscriptionKind;
   heartbeat: number;
@@ -81,11 +81,11 @@ export async function subscribe(
 
 async function attach(plan: SubscriptionPlan, events: SubscriptionEvents, signal: AbortSignal): Promise<Attached> {
   const wire = await plan.open(signal);
-  const deliver = (channel: string, message: string): void => events.onMessage(message, channel);
+  const deliver = (channel: Buffer, bytes: Buffer): void => events.onMessage(String(bytes), String(channel), bytes);
   wire.client
-    .on("message", deliver)
-    .on("smessage", deliver)
-    .on("pmessage", (_pattern, channel, message) => deliver(channel, message));
+    .on("messageBuffer", deliver)
+    .on("smessageBuffer", deliver)
+    .on("pmessageBuffer", (_pattern, channel, message) => deliver(channel, message));
   try {
     await wire.send(COMMANDS[plan.kind], plan.channels);
   } catch (error) {
