@@ -29,7 +29,9 @@ test.each([
   ["[::1]:7000,defaultDatabase=4,ssl=0", { ...at("::1", 7000), database: 4, tls: false }],
   ["name.redis.cache.windows.net:6380", { tls: true }],
   ["name.redis.cache.windows.net:6379", { tls: false }],
-  ["name.westus.redis.azure.net:10000", { tls: true }],
+  ["name.redis.cache.usgovcloudapi.net", { endpoints: [{ port: 6380 }], tls: true, sharded: false }],
+  ["name.westus.redis.azure.net", { endpoints: [{ port: 10_000 }], tls: true, sharded: true }],
+  ["rediss://name.westus.redis.azure.net:10000?sharded=no", { sharded: false }],
   ["name.redisenterprise.cache.azure.net:10000,ssl=no", { tls: false }],
   ["a,sslProtocols=Tls11|Tls12,keepAlive=60", { tlsVersions: { maxVersion: "TLSv1.2" }, heartbeat: 60_000 }],
 ])("reads %j", (address, expected) => {
@@ -37,7 +39,9 @@ test.each([
 });
 
 test.each([
-  ["", /must be a string/],
+  ["", /not set/],
+  [undefined, /not set/],
+  [{ password: "SECRET" }, /must be a string/],
   ["http://:SECRET@cache", /scheme/],
   ["redis://", /no host/],
   ["redis://ann:SECRET", /host 1/],

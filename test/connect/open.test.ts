@@ -21,7 +21,6 @@ beforeAll(async () => {
     ...["--unixsocket", socket, "--requirepass", "SECRET", "--tls-port", String(tlsPort), "--tls-auth-clients", "no"],
     ...["--tls-cert-file", server.certFile, "--tls-key-file", server.keyFile, "--tls-ca-cert-file", client.certFile],
   ]);
-  redis.client.options.password = "SECRET";
 });
 afterAll(async () => {
   await redis.stop();

@@ -2,6 +2,8 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 
+export type Certificate = ReturnType<typeof makeCertificate>;
+
 /** A throwaway self-signed certificate for `name`, written into `dir`. It is its own authority. */
 export function makeCertificate(dir: string, name: string) {
   const [certFile, keyFile] = [join(dir, `${name}.crt`), join(dir, `${name}.key`)];

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Certificate } from "./certificates.js";
 import { startRedis, type TestRedis } from "./redis.js";
 
 const SLOTS = 16_384;
@@ -20,11 +21,16 @@ export async function isInSync(replica: TestRedis) {
 export type TestCluster = Awaited<ReturnType<typeof startCluster>>;
 
 /** A real Cluster on loopback. `replicas` is per primary; `args` go to every node. */
-export async function startCluster({ primaries = 3, replicas = 0, args = [] as string[] } = {}) {
+export async function startCluster({
+  primaries = 3,
+  replicas = 0,
+  args = [] as string[],
+  certificate = undefined as Certificate | undefined,
+} = {}) {
   const nodes: TestRedis[] = [];
   const ids = new Map<TestRedis, string>();
   for (let index = 0; index < primaries * (1 + replicas); index++) {
-    const node = await startNode(args);
+    const node = await startNode(args, certificate);
     nodes.push(node);
     ids.set(node, await node.client.cluster("MYID"));
   }
@@ -119,11 +125,11 @@ export async function startCluster({ primaries = 3, replicas = 0, args = [] as s
 }
 
 /** A node also listens 10,000 ports above its own, which may be out of range or taken. */
-async function startNode(args: string[]): Promise<TestRedis> {
+async function startNode(args: string[], certificate?: Certificate): Promise<TestRedis> {
   const settings = ["--cluster-enabled", "yes", "--cluster-node-timeout", "2000", ...QUICK_SYNC, ...args];
   for (let attempt = 1; ; attempt++) {
     try {
-      return await startRedis(settings);
+      return await startRedis(settings, certificate);
     } catch (error) {
       if (attempt === 20) throw error;
     }

@@ -3,8 +3,8 @@ import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 
 export type TestProxy = Awaited<ReturnType<typeof startProxy>>;
 
-/** A loopback proxy in front of a test server that can lose requests and replies, or go silent. */
-export async function startProxy(targetPort: number) {
+/** A loopback proxy in front of a test server that can lose requests and replies, or go silent. `rewrite` edits replies. */
+export async function startProxy(targetPort: number, rewrite = (reply: Buffer) => reply) {
   const sockets = new Set<Socket>();
   let silent = false;
   let refusing = false;
@@ -40,7 +40,7 @@ export async function startProxy(targetPort: number) {
     });
     upstream.on("data", (chunk) => {
       if (onReply) onReply();
-      else if (!silent) client.write(chunk);
+      else if (!silent) client.write(rewrite(chunk));
     });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");

@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { documentedRules, shardedRules } from "./acl.js";
+import type { Certificate } from "./certificates.js";
 
 /** The server program under test: ONCEGUARD_TEST_SERVER, or the first found on PATH. */
 export const serverProgram =
@@ -38,14 +39,35 @@ export async function freePort() {
   return port;
 }
 
+/** The settings that put a server or Sentinel on this port, the options of a client for it, and its host and port. */
+export function listenOn(port: number, certificate?: Certificate) {
+  const client = { host: "127.0.0.1", port, protocol: 2 as const };
+  const bind = ["--bind", "127.0.0.1"];
+  if (!certificate) return { settings: [...bind, "--port", String(port)], client, place: `127.0.0.1:${port}` };
+  const { certFile, keyFile, cert } = certificate;
+  return {
+    settings: [
+      ...[...bind, "--port", "0", "--tls-port", String(port), "--tls-cluster", "yes", "--tls-replication", "yes"],
+      ...["--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-ca-cert-file", certFile],
+      ...["--tls-auth-clients", "no"],
+    ],
+    client: { ...client, tls: { ca: cert, servername: "localhost" } },
+    place: `localhost:${port}`,
+  };
+}
+
 export type TestRedis = Awaited<ReturnType<typeof startRedis>>;
 
-/** Starts a real server on loopback. `args` are extra settings, such as ["--maxmemory", "8mb"]. */
-export async function startRedis(args: string[] = []) {
+/**
+ * Starts a real server on loopback. `args` are extra settings, such as ["--maxmemory", "8mb"]. With a certificate for
+ * "localhost" it speaks only TLS.
+ */
+export async function startRedis(args: string[] = [], certificate?: Certificate) {
   const dir = mkdtempSync(join(tmpdir(), "onceguard-test-"));
   const port = await freePort();
   const acl = restrictions(args);
-  const settings = ["--bind", "127.0.0.1", "--port", String(port), "--dir", dir, "--save", "", ...acl, ...args];
+  const listening = listenOn(port, certificate);
+  const settings = [...listening.settings, "--dir", dir, "--save", "", ...acl, ...args];
   let child: ChildProcess;
   const killOnExit = () => child.kill("SIGKILL");
 
@@ -67,12 +89,13 @@ export async function startRedis(args: string[] = []) {
 
   process.once("exit", killOnExit);
   await start();
+  const password = args.find((_, index) => args[index - 1] === "--requirepass");
+  const login = acl.length > 0 ? ADMIN : { password };
   /** A plain client, to look at the server from outside the product. */
-  const login = acl.length > 0 && ADMIN;
-  const client = new Redis({ port, host: "127.0.0.1", lazyConnect: true, protocol: 2, ...login }).on("error", () => {});
+  const client = new Redis({ ...listening.client, ...login, lazyConnect: true }).on("error", () => {});
 
   return {
-    url: `redis://127.0.0.1:${port}`,
+    url: `${certificate ? "rediss" : "redis"}://${listening.place}`,
     port,
     dir,
     client,

@@ -3,10 +3,9 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Redis } from "ioredis";
+import type { Certificate } from "./certificates.js";
 import { isInSync, QUICK_SYNC, until } from "./cluster.js";
-import { freePort, serverProgram, startRedis, type TestRedis } from "./redis.js";
-
-export type TestSentinel = Awaited<ReturnType<typeof startSentinel>>;
+import { freePort, listenOn, serverProgram, startRedis, type TestRedis } from "./redis.js";
 
 /** A primary, its replicas and their Sentinels on loopback. `args` go to every data server. */
 export async function startSentinel({
@@ -15,14 +14,14 @@ export async function startSentinel({
   password = "",
   sentinelPassword = "",
   args = [] as string[],
+  certificate = undefined as Certificate | undefined,
 } = {}) {
   const service = "primary";
   const settings = [...QUICK_SYNC, ...(password ? ["--requirepass", password, "--masterauth", password] : []), ...args];
   const nodes: TestRedis[] = [];
   for (let index = 0; index <= replicas; index++) {
     const follow = nodes[0] ? ["--replicaof", "127.0.0.1", String(nodes[0].port)] : [];
-    const node = await startRedis([...settings, ...follow]);
-    node.client.options.password = password;
+    const node = await startRedis([...settings, ...follow], certificate);
     nodes.push(node);
     if (index > 0) await until("a replica is in sync", () => isInSync(node));
   }
@@ -31,9 +30,8 @@ export async function startSentinel({
   async function startOne() {
     const port = await freePort();
     const file = join(first.dir, `sentinel-${port}.conf`);
+    const listening = listenOn(port, certificate);
     const lines = [
-      "bind 127.0.0.1",
-      `port ${port}`,
       `dir ${first.dir}`,
       sentinelPassword && `requirepass ${sentinelPassword}`,
       `sentinel monitor ${service} 127.0.0.1 ${first.port} ${Math.floor(count / 2) + 1}`,
@@ -42,15 +40,13 @@ export async function startSentinel({
       password && `sentinel auth-pass ${service} ${password}`,
     ];
     writeFileSync(file, lines.join("\n"));
-    const child = spawn(serverProgram, [file, "--sentinel"], { stdio: "ignore" });
+    const child = spawn(serverProgram, [file, "--sentinel", ...listening.settings], { stdio: "ignore" });
     const killOnExit = () => child.kill("SIGKILL");
     process.once("exit", killOnExit);
-    const client = new Redis({ port, host: "127.0.0.1", password: sentinelPassword, protocol: 2 }).on(
-      "error",
-      () => {},
-    );
+    const client = new Redis({ ...listening.client, password: sentinelPassword }).on("error", () => {});
     return {
       port,
+      place: listening.place,
       client,
       async kill() {
         client.disconnect();
@@ -73,10 +69,10 @@ export async function startSentinel({
     return nodes.find((node) => node.port === Number(port)) as TestRedis;
   }
 
-  const hosts = sentinels.map(({ port }) => `127.0.0.1:${port}`).join(",");
+  const hosts = sentinels.map(({ place }) => place).join(",");
   const query = sentinelPassword && `?sentinelPassword=${sentinelPassword}`;
   return {
-    url: `redis+sentinel://${password && `:${password}@`}${hosts}/${service}${query}`,
+    url: `${certificate ? "rediss" : "redis"}+sentinel://${password && `:${password}@`}${hosts}/${service}${query}`,
     service,
     nodes,
     sentinels,

@@ -105,8 +105,8 @@ export async function tourLibrary(guard: Guard, round: string) {
   await audit(guard, round);
 }
 
-export async function tourCommandLine(url: string, guard: Guard) {
-  const env = { ONCEGUARD_REDIS_URL: url, ONCEGUARD_NAMESPACE: guard.namespace };
+export async function tourCommandLine(url: string, guard: Guard, variables = {}) {
+  const env = { ONCEGUARD_REDIS_URL: url, ONCEGUARD_NAMESPACE: guard.namespace, ...variables };
   const run = (...args: string[]) => runCli(args, { env });
   const file = join(tempFolder(), "audit.jsonl");
   expect(await run("once", "cli", "--", "echo", "ran")).toMatchObject({ status: 0, stdout: "ran\n" });

@@ -99,7 +99,7 @@ function data(lostAt: string | null): Verdict {
   );
 }
 
-export interface Facts {
+interface Facts {
   /** The INFO of each primary. */
   infos: readonly Info[];
   minReplicas?: number;

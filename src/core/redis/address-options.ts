@@ -11,6 +11,7 @@ export interface AddressOptions {
   tlsServerName?: string;
   tlsVersions?: { minVersion?: SecureVersion; maxVersion?: SecureVersion };
   tlsSkipVerify?: boolean;
+  sharded?: boolean;
   clientName?: string;
   serviceName?: string;
   sentinelUser?: string;
@@ -40,6 +41,7 @@ const READERS = new Map<string, (value: string) => AddressOptions>(
     sslhost: (value) => ({ tlsServerName: value || undefined }),
     sslprotocols: (value) => ({ tlsVersions: tlsVersions(value) }),
     tlsskipverify: (value) => ({ tlsSkipVerify: boolean(value, "tlsSkipVerify") }),
+    sharded: (value) => ({ sharded: boolean(value, "sharded") }),
     name: (value) => ({ clientName: value.replace(/[^!-~]/g, "-") || undefined }),
     servicename: (value) => ({ serviceName: value || undefined }),
     sentineluser: (value) => ({ sentinelUser: value || undefined }),

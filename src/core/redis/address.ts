@@ -12,6 +12,7 @@ export interface Address extends AddressOptions {
   endpoints: Endpoint[];
   tls: boolean;
   database: number;
+  sharded: boolean;
 }
 
 /** An address as a form with separate fields collects it. Empty strings count as absent. */
@@ -34,13 +35,16 @@ const MAX_ENDPOINTS = 100;
 const SCHEME = /^([a-z][a-z0-9+]*):\/\//i;
 const KNOWN_SCHEME = /^(?:(?:redis|valkey)(s)?(\+sentinel)?|(?:redis\+)?(unix))$/i;
 const HOST_AND_PORT = /^(?:\[([^\]]+)\]|([\p{L}\p{N}_.-]+))(?::(\d{1,5}))?$/u;
-const AZURE_CACHE = /\.redis\.cache\.windows\.net:6380$/i;
+const AZURE_CACHE = /\.redis\.cache\.(windows\.net|usgovcloudapi\.net|chinacloudapi\.cn)(:6380)?$/i;
 const AZURE_MANAGED = /\.(redis|redisenterprise\.cache)\.azure\.net(:\d+)?$/i;
 
 /** Reads a URL, a StackExchange.Redis string or a socket path, without connecting. Throws INVALID_ADDRESS. */
-export function parseAddress(address: string): Address {
+export function parseAddress(address: string | undefined): Address {
   const text = typeof address === "string" ? address.trim() : "";
-  if (text === "") throw malformed('it must be a string such as "redis://127.0.0.1:6379"');
+  if (text === "") {
+    const fault = address === undefined || typeof address === "string" ? "it is not set" : "it must be a string";
+    throw malformed(`${fault}. Give one such as "redis://127.0.0.1:6379"`);
+  }
   if (text.length > MAX_LENGTH) throw malformed(`it is longer than ${MAX_LENGTH} characters`);
   if (/^["']/.test(text))
     throw malformed("it begins with a quotation mark, which some env files keep. Remove the quotes");
@@ -48,13 +52,15 @@ export function parseAddress(address: string): Address {
   if (hosts.length === 0) throw malformed("it names no host");
   if (hosts.length > MAX_ENDPOINTS) throw malformed(`it names more than ${MAX_ENDPOINTS} hosts`);
 
-  const tls = options.tls ?? hosts.every(({ text }) => AZURE_CACHE.test(text) || AZURE_MANAGED.test(text));
-  const defaultPort = options.serviceName ? 26379 : tls && !SCHEME.test(text) ? 6380 : 6379;
+  const isAzureManaged = hosts.every(({ text }) => AZURE_MANAGED.test(text));
+  const tls = options.tls ?? (isAzureManaged || hosts.every(({ text }) => AZURE_CACHE.test(text)));
+  const serverPort = isAzureManaged ? 10_000 : tls && !SCHEME.test(text) ? 6380 : 6379;
+  const defaultPort = options.serviceName ? 26379 : serverPort;
   const endpoints = hosts.map(({ text, maybeSecret }, index) => {
     const endpoint = readEndpoint(text, defaultPort, index + 1);
     return maybeSecret ? { ...endpoint, label: `host ${index + 1} of the address` } : endpoint;
   });
-  return { ...options, endpoints, tls, database: options.database ?? 0 };
+  return { ...options, endpoints, tls, database: options.database ?? 0, sharded: options.sharded ?? isAzureManaged };
 }
 
 /** Where an address points, without its user or password. Safe to log. */

@@ -7,9 +7,9 @@ import { childOf } from "./scope.js";
 import { type ConnectionOptions, type LinkSettings, readSettings } from "./settings.js";
 import { type Subscription, type SubscriptionEvents, type SubscriptionKind, subscribe } from "./subscriber.js";
 
-export { type Address, type AddressFields, describeAddress, formatAddress, parseAddress } from "./address.js";
+export { type AddressFields, describeAddress, formatAddress, parseAddress } from "./address.js";
 export { connectionOptionNames } from "./settings.js";
-export type { Argument, ConnectionOptions, Subscription, SubscriptionEvents };
+export type { Argument, ConnectionOptions, Subscription };
 
 /**
  * A link to Redis. A command is sent at most once: whether to repeat it is the caller's decision.
@@ -17,6 +17,8 @@ export type { Argument, ConnectionOptions, Subscription, SubscriptionEvents };
  */
 export class Connection {
   readonly isCluster: boolean;
+  /** Whether a script's keys must share a slot: on a Cluster, and behind a proxy that shows several shards as one. */
+  readonly isSharded: boolean;
   /** Milliseconds after which an unanswered command fails with TIMEOUT. A blocking command gets its own time on top. */
   readonly timeout: number;
   /** For users' channels. Nothing here applies it. */
@@ -30,6 +32,7 @@ export class Connection {
 
   private constructor(settings: LinkSettings, router: Router, scope: AbortController) {
     this.isCluster = router instanceof ClusterRouter;
+    this.isSharded = this.isCluster || settings.sharded;
     this.timeout = settings.timeout;
     this.channelPrefix = settings.channelPrefix;
     this.#settings = settings;
@@ -38,7 +41,7 @@ export class Connection {
   }
 
   /** Resolves once the server has answered. Refuses options that it does not know. */
-  static async open(address: string, options: ConnectionOptions = {}): Promise<Connection> {
+  static async open(address: string | undefined, options: ConnectionOptions = {}): Promise<Connection> {
     return Connection.#open(readSettings(address, options));
   }
 

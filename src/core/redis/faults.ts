@@ -28,6 +28,7 @@ const REPLIES: [pattern: RegExp, code: ErrorCode, summary: string][] = [
     "The Redis user lacks a permission",
   ],
   [/^WRONGTYPE /, "WRONG_TYPE", "The key holds another type of value"],
+  [/^CROSSSLOT /, "INVALID_ADDRESS", "This Redis has several shards. Add the option sharded=true to its address"],
   [/^OOM /, "OUT_OF_MEMORY", "Redis is out of memory"],
   [
     /^(LOADING|READONLY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|NOREPLICAS|UNBLOCKED|MOVED|ASK|REDIRECT) /,
@@ -59,7 +60,8 @@ export function connectFault(label: string, tls: boolean, error?: NodeJS.ErrnoEx
   const code = error?.code ?? "ECONNRESET";
   const tlsFault = (reason: string): OnceguardError =>
     new OnceguardError("TLS_FAILED", `TLS with Redis at ${label} failed (${code}): ${reason}.`);
-  if (UNTRUSTED.test(code)) return tlsFault("its certificate is not trusted. Give its authority as `tlsCa`");
+  if (UNTRUSTED.test(code))
+    return tlsFault("its certificate is not trusted. Give its authority as `tlsCa` or --tls-ca");
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") return tlsFault("its certificate is for another name. Set sslHost");
   if (/ALERT.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return tlsFault("it wants a client certificate that it trusts");
   if (/WRONG_VERSION_NUMBER|PACKET_LENGTH/.test(code)) return tlsFault("the port does not speak TLS");

@@ -57,7 +57,7 @@ const rules = {
 export const connectionOptionNames = Object.keys(rules) as readonly (keyof ConnectionOptions)[];
 const readOptions = optionsReader("connect", rules);
 
-export function readSettings(written: string, given: ConnectionOptions): LinkSettings {
+export function readSettings(written: string | undefined, given: ConnectionOptions): LinkSettings {
   const address = parseAddress(written);
   const { tlsCa: ca, tlsCert: cert, tlsKey: key, ...options } = readOptions(given);
   if (!address.tls && (ca || cert || key)) {
