@@ -90,6 +90,14 @@ test("cron with seconds ticks on the second, and the work can stop its own job",
   expect(await stateOf(guard)).toMatchObject({ status: "idle", lastRun: { outcome: "completed" } });
 });
 
+test("work that awaits its own stop goes on, and is recorded", async () => {
+  const guard = await redis.open();
+  const job = await guard.schedule("job", FAST, async () => {
+    await job.stop();
+  });
+  await soon(() => stateOf(guard)).toMatchObject({ status: "idle", lastRun: { outcome: "completed" } });
+});
+
 test("ticks during a run are skipped, counted once each, and logged once", async () => {
   const guards = [await redis.open(), await redis.open()] as const;
   const finish = latch();

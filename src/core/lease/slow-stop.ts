@@ -26,8 +26,6 @@ export async function untilStopped(
   await stopped;
 }
 
-export const warnOfSlowStop: typeof untilStopped = untilStopped;
-
 function endsWithin(stopped: Promise<void>, ms: number): Promise<boolean> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(resolve, ms, false);

@@ -1,16 +1,17 @@
-import { warnOfSlowStop } from "../lease/slow-stop.js";
+import { untilStopped } from "../lease/slow-stop.js";
 import { callable, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { Job } from "./job.js";
 import { scheduleOperator } from "./operator.js";
 import { Plan, type ScheduleSettings, scheduleRules } from "./plan.js";
 import { scheduleField } from "./programs.js";
+import type { TickContext } from "./run.js";
 import { Scheduler } from "./scheduler.js";
 import { phaseOf, timingOf } from "./timing.js";
 import type { Schedule, ScheduleJob, ScheduleOptions, ScheduleWork } from "./types.js";
 
-export type { TickContext } from "./run.js";
 export type * from "./types.js";
+export type { TickContext };
 
 const MAX_SHARED_PLANS = 4096;
 
@@ -39,9 +40,11 @@ export function createSchedule(session: Session): Schedule {
   async function schedule(name: string, options: ScheduleOptions, work: ScheduleWork): Promise<ScheduleJob> {
     const key = scheduleField(name);
     callable(work, "The work");
-    const job = new Job(Scheduler.of(session.engine), key, await planFor(key, readOptions(options)), work);
+    // A function of this schedule alone, by which `untilStopped` knows work that awaits its own stop.
+    const caller = async (context: TickContext): Promise<unknown> => await work(context);
+    const job = new Job(Scheduler.of(session.engine), key, await planFor(key, readOptions(options)), caller);
     await job.start();
-    return { name, stop: () => warnOfSlowStop(session.engine, `schedule ${name}`, job.stop()) };
+    return { name, stop: () => untilStopped(session.engine, `schedule ${name}`, job.stop(), caller) };
   }
 
   return Object.assign(schedule, scheduleOperator(session));
