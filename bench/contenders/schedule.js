@@ -22,18 +22,19 @@ function latenessMeter(count) {
   };
 }
 
-const names = (count) => Array.from({ length: count }, (_, index) => keyOf(index));
+const names = ({ count, stem, firstKey }) => Array.from({ length: count }, (_, index) => keyOf(firstKey + index, stem));
 
 export const contenders = {
   onceguard({ url }) {
     const fresh = freshGuards(url);
     return {
-      async tick({ count, every, together }) {
+      async tick(parameters) {
+        const { count, samples = count, every, together } = parameters;
         const timing = together ? { cron: `*/${every / 1000} * * * * *` } : { every: `${every}ms` };
         const guard = await fresh();
-        const meter = latenessMeter(count);
+        const meter = latenessMeter(samples);
         const work = ({ tick }) => meter.started(tick.getTime());
-        await Promise.all(names(count).map((name) => guard.schedule(name, timing, work)));
+        await Promise.all(names(parameters).map((name) => guard.schedule(name, timing, work)));
         return () => meter.measure(() => guard.close());
       },
     };
@@ -44,17 +45,18 @@ export const contenders = {
     const { hostname: host, port } = new URL(url);
     const connection = { host, port: Number(port) };
     return {
-      async tick({ count, every, together, concurrency }) {
-        const meter = latenessMeter(count);
-        const queue = new Queue("bench", { connection, defaultJobOptions: { removeOnComplete: true } });
+      async tick(parameters) {
+        const { count, samples = count, every, together, concurrency, firstKey } = parameters;
+        const meter = latenessMeter(samples);
+        const queue = new Queue(`bench${firstKey}`, { connection, defaultJobOptions: { removeOnComplete: true } });
         // A scheduler's job has the id "repeat:NAME:DUE".
         const work = async ({ id }) => meter.started(Number(id.split(":")[2]));
-        const worker = new Worker("bench", work, { connection, concurrency });
+        const worker = new Worker(queue.name, work, { connection, concurrency });
         const startDate = Date.now() + 2000;
         const add = (name) => queue.upsertJobScheduler(name, { every, ...(together && { startDate }) });
         // One at a time, as a loop over a table would, which also spreads their phases the most.
-        if (together) await Promise.all(names(count).map(add));
-        else for (const name of names(count)) await add(name);
+        if (together) await Promise.all(names(parameters).map(add));
+        else for (const name of names(parameters)) await add(name);
         return () => meter.measure(() => Promise.all([worker.close(), queue.close()]));
       },
     };

@@ -1,0 +1,34 @@
+// Events read a second, beside a plain stream with an entry for each event.
+import { compare } from "../harness/compare.js";
+import { withDelayedRedis, withSyncedRedis } from "../harness/conditions.js";
+import { withRedis } from "../harness/redis.js";
+
+const module = new URL("../contenders/audit.js", import.meta.url);
+const usual = { work: "read", label: "20,000 events", count: 20_000, inFlight: 64 };
+const one = { label: "1 event", count: 1 };
+
+// Each turn first writes its log, so there is one after the warm-up.
+const run = (title, cases, more) => (redis) =>
+  compare({
+    title: `audit, ${title}`,
+    redis,
+    module,
+    rounds: 1,
+    cases: cases.map((each) => ({ ...usual, ...each })),
+    ...more,
+  });
+
+export default async () => {
+  await withRedis(
+    run("loopback", [
+      one,
+      { label: "100,000 events", count: 100_000 },
+      { label: "one key among 20,000", oneKey: true },
+      { label: "5,000 logged one at a time", count: 5000, inFlight: 1 },
+      { label: "500-character keys", stem: "k".repeat(488) },
+      { label: "Japanese keys", stem: "注文の確認メール".repeat(8) },
+    ]),
+  );
+  await withDelayedRedis(run("1 ms away", [one, {}]));
+  await withSyncedRedis(run("synced writes", [one, {}]));
+};
