@@ -1,4 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the configuration has variables of its own
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/server/index.js";
 import { configFile } from "../support/service.js";
@@ -33,6 +35,16 @@ test.each([
   expect(await load(source)).toEqual(await load(ORDERS));
 });
 
+test("paths are relative to the file", async () => {
+  const file = configFile("tlsCa: ca.pem\nsinks:\n  archive:\n    file: audit.jsonl\n");
+  const beside = (name: string) => join(dirname(file), name);
+  writeFileSync(beside("ca.pem"), "");
+  expect(await loadConfig(file)).toMatchObject({
+    tlsCa: beside("ca.pem"),
+    sinks: { archive: { file: beside("audit.jsonl") } },
+  });
+});
+
 test("routes can share settings through an anchor", async () => {
   const { routes } = await load(
     `${edited("orders:", "orders: &shared")}  refunds:\n    <<: *shared\n    timeout: 1s\n`,
@@ -51,6 +63,7 @@ test("a variable's content stays one value, and a secret stays text", async () =
 });
 
 test.each([
+  [`${ORDERS}tlsKey: \${SECRET}`, 6, "tlsKey: It must be the path of a PEM file"],
   [edited("${SECRET}", "${UNSET}"), 4, "UNSET is not set"],
   [edited("${SECRET}", "${SECRET"), 4, "Write a variable as"],
   [edited("${SECRET}", "[${SECRET}]"), 4, "put a variable in quotes"],

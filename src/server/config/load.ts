@@ -1,7 +1,7 @@
 // Reads the YAML file, and reports every mistake in it with its line. No message quotes a line, which may hold a secret.
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: messages show the syntax of variables
 import { readFileSync, statSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { invalid, messageOf } from "../../core/index.js";
@@ -44,13 +44,8 @@ export async function loadConfig(file?: string, env: NodeJS.ProcessEnv = process
   } catch (error) {
     throw invalid(`${file}: ${messageOf(error)}`);
   }
-  const result = await configSchema.safeParseAsync(settings);
+  const result = await configSchema(dirname(file ?? ".")).safeParseAsync(settings);
   if (!result.success) throw refuse(result.error.issues.map((issue) => mistakeOf(issue, document)));
-  // A service is seldom started from the folder that its configuration is in.
-  for (const sink of Object.values(result.data.sinks)) {
-    sink.file &&= resolve(dirname(file ?? "."), sink.file);
-    sink.credentials &&= resolve(dirname(file ?? "."), sink.credentials);
-  }
   return result.data;
 }
 

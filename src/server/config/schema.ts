@@ -1,4 +1,5 @@
 // The configuration file. Options that belong to the core are passed to it as written, and checked by it.
+import { existsSync } from "node:fs";
 import type { z } from "zod";
 import { checkScheduleOptions, invalid, parseAddress } from "../../core/index.js";
 import { checkSink } from "../../sinks/index.js";
@@ -44,33 +45,42 @@ const schedule = section({
   }),
 );
 
-const sink = section({
-  file: text.optional(),
-  format: text.optional(),
-  spreadsheet: text.optional(),
-  tab: text.optional(),
-  credentials: text.optional(),
-  endpoint: text.optional(),
-  prefix: text.optional(),
-  action: text.optional(),
-  outcome: text.optional(),
-  since: text.optional(),
-  lease: text.optional(),
-}).transform(
-  reading((settings) => {
-    checkSink(settings);
-    return settings;
-  }),
-);
+const sinkIn = (folder: string) =>
+  section({
+    file: value.fileIn(folder).optional(),
+    format: text.optional(),
+    spreadsheet: text.optional(),
+    tab: text.optional(),
+    credentials: value.fileIn(folder).optional(),
+    endpoint: text.optional(),
+    prefix: text.optional(),
+    action: text.optional(),
+    outcome: text.optional(),
+    since: text.optional(),
+    lease: text.optional(),
+  }).transform(
+    reading((settings) => {
+      checkSink(settings);
+      return settings;
+    }),
+  );
 
-export const configSchema = section({
-  redis: text.transform(reading(checkedAddress)).optional(),
-  namespace: text.optional(),
-  server,
-  routes: named(route),
-  schedules: named(schedule),
-  sinks: named(sink),
-});
+/** `folder` is the file's own: a service is seldom started from there. */
+export function configSchema(folder: string) {
+  // The path is never quoted back, since people put the key itself in its place.
+  const pem = value.fileIn(folder).refine(existsSync, "It must be the path of a PEM file, and no file is there.");
+  return section({
+    redis: text.transform(reading(checkedAddress)).optional(),
+    tlsCa: pem.optional(),
+    tlsCert: pem.optional(),
+    tlsKey: pem.optional(),
+    namespace: text.optional(),
+    server,
+    routes: named(route),
+    schedules: named(schedule),
+    sinks: named(sinkIn(folder)),
+  });
+}
 
-export type Config = z.output<typeof configSchema>;
+export type Config = z.output<ReturnType<typeof configSchema>>;
 export type ScheduleConfig = z.output<typeof schedule>;

@@ -1,6 +1,7 @@
 // The kinds of value in the configuration. YAML is read with every scalar as text, and these give each its type: so a
 // secret such as 012345 keeps its digits, and a number can come from the environment.
 import { validateHeaderName, validateHeaderValue } from "node:http";
+import { resolve } from "node:path";
 import { z } from "zod";
 import { formatDuration, invalid, messageOf, parseDuration, parseSize, shown } from "../../core/index.js";
 import { Path } from "../gateway/incoming.js";
@@ -64,6 +65,7 @@ export const text = z
 export const flag = text.pipe(z.stringbool({ error: "It must be true or false." }));
 export const wholeNumber = text.regex(/^\s*\d{0,15}\s*$/, "It must be a whole number.").transform(Number);
 export const bytes = text.transform(reading((given: string) => parseSize(given, "It")));
+export const fileIn = (folder: string) => text.transform((given) => resolve(folder, given));
 export const path = text.transform(reading((given: string) => new Path(given)));
 
 /** A time limit that the service itself keeps, in milliseconds. */
