@@ -1,7 +1,7 @@
 // The HTTP server: its limits, its errors, and which paths need the token.
 import type { Socket } from "node:net";
 import swagger from "@fastify/swagger";
-import Fastify, { type FastifyInstance, type FastifyReply } from "fastify";
+import Fastify, { type FastifyBodyParser, type FastifyInstance, type FastifyReply } from "fastify";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import { version } from "../../package.json";
 import { formatDuration } from "../core/index.js";
@@ -68,7 +68,9 @@ export async function buildApp(context: Context): Promise<FastifyInstance> {
 function takeBodiesAsBytes(app: FastifyInstance): void {
   app.addHttpMethod("GET", { hasBody: true, overrideExisting: true });
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, (_, body, done) => done(null, body));
+  const parser = inTurns();
+  // Fastify remembers which parser a type has, unless that is the catch-all.
+  for (const type of ["application/json", "*"]) app.addContentTypeParser(type, { parseAs: "buffer" }, parser);
   // Fastify refuses a type such as "json" before it asks any parser, so it sees only plain ones. `raw.headers` keeps
   // what was sent.
   app.addHook("onRequest", (request, _, done) => {
@@ -76,6 +78,20 @@ function takeBodiesAsBytes(app: FastifyInstance): void {
     if (type !== undefined && !PLAIN_TYPE.test(type)) request.headers = { "content-type": "application/octet-stream" };
     done();
   });
+}
+
+/**
+ * Hands on together all the bodies that one turn of the event loop has read. Handled as it came, each would go to Redis
+ * in a write of its own whenever none is under way.
+ */
+function inTurns(): FastifyBodyParser<Buffer> {
+  const waiting: (() => void)[] = [];
+  const handOn = (): void => {
+    for (const next of waiting.splice(0)) next();
+  };
+  return (_, body, done) => {
+    if (waiting.push(() => done(null, body)) === 1) setImmediate(handOn);
+  };
 }
 
 function sendProblem(reply: FastifyReply, body: Problem): void {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { ServerResponse } from "node:http";
 import { Refusal } from "./problem.js";
 
@@ -6,19 +7,23 @@ const MAX_OPEN_CALLS = 4096;
 /** The calls that last as long as their client likes: waits and streams. They are bounded, and a drain ends them. */
 export class OpenCalls {
   isDraining = false;
-  readonly #open = new Set<AbortController>();
+  readonly #open = new Map<ServerResponse, AbortController>();
 
   /** A signal that aborts when the response has ended, the client has left, or the service stops. */
   signalFor(response: ServerResponse): AbortSignal {
+    const shared = this.#open.get(response);
+    if (shared !== undefined) return shared.signal;
     if (this.isDraining) throw stopping();
     if (this.#open.size >= MAX_OPEN_CALLS) {
       throw new Refusal(429, "LIMIT_EXCEEDED", `This copy already has ${MAX_OPEN_CALLS} waits and streams open.`);
     }
     if (response.closed) throw left();
     const controller = new AbortController();
-    this.#open.add(controller);
+    // Each item of a bulk call listens to it.
+    setMaxListeners(0, controller.signal);
+    this.#open.set(response, controller);
     response.once("close", () => {
-      this.#open.delete(controller);
+      this.#open.delete(response);
       controller.abort(left());
     });
     return controller.signal;
@@ -26,7 +31,7 @@ export class OpenCalls {
 
   drain(): void {
     this.isDraining = true;
-    for (const controller of this.#open) controller.abort(stopping());
+    for (const controller of this.#open.values()) controller.abort(stopping());
   }
 }
 

@@ -12,7 +12,7 @@ import { createMetrics } from "./metrics.js";
 import { OpenCalls } from "./open-calls.js";
 import { startSchedule } from "./schedules.js";
 
-export interface Service {
+interface Service {
   url: string;
   /** A link that signs one browser in to the dashboard. */
   signInLink(): string;

@@ -22,7 +22,7 @@ export class TargetFailure extends Error {
   }
 }
 
-export interface TargetRequest {
+interface TargetRequest {
   method: string;
   /** Added to the address's own. */
   query?: string;

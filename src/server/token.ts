@@ -10,7 +10,7 @@ import { isSameSecret } from "./secrets.js";
 
 const MIN_LENGTH = 16;
 
-export interface Token {
+interface Token {
   value: string;
   /** Where it is kept, unless it came from ONCEGUARD_TOKEN. */
   file?: string;

@@ -74,6 +74,31 @@ describe("once", () => {
     expect(other.status).toBe("mismatch");
   });
 
+  test("a fraction that a double cannot hold keeps its digits, as text", async () => {
+    const api = await start();
+    const { token } = await api.call("once/claim", '{"key":"k","fingerprint":1.000000000000000001}');
+    await api.call(
+      "once/complete",
+      `{"key":"k","token":"${token}","value":[1.000000000000000001,0.30000000000000004]}`,
+    );
+    expect((await api.call("once/claim", { key: "k" })).value).toEqual(["1.000000000000000001", 0.1 + 0.2]);
+    expect((await api.call("once/claim", '{"key":"k","fingerprint":1.000000000000000002}')).status).toBe("mismatch");
+  });
+
+  test("null is a field that is not set, but a result", async () => {
+    const api = await start();
+    const unset = { lease: null, keep: null, wait: null, onCrash: null, token: null, who: null, link: null };
+    const { token } = await api.call("once/claim", { key: "k", fingerprint: "order", ...unset });
+    await api.call("once/complete", { key: "k", token, value: null });
+    expect(await api.call("once/claim", { key: "k", fingerprint: null })).toMatchObject({
+      status: "duplicate",
+      value: null,
+    });
+    expect(await api.call("list/take", [{ name: "empty", side: null, max: null }])).toEqual([{ values: [] }]);
+    expect(await api.call("gather/add", { name: "g", key: "k", value: null, id: null })).toEqual({ status: "added" });
+    expect(await api.call("once/claim", { key: "k", leese: null })).toMatchObject({ status: 400 });
+  });
+
   test("a duplicate can wait for the first run's result", async () => {
     const api = await start();
     const { token } = await api.call("once/claim", { key: "k" });
@@ -104,10 +129,10 @@ describe("once", () => {
 
   test.each([
     [{}, "key is missing."],
-    [{ key: null }, "key must be a string, a number or an array of them; got null."],
+    [{ key: null }, "key must be a string or a number; got null."],
     [{ key: "undefined" }, "Is its field missing"],
     [{ Key: "k" }, 'This call has no field "Key". It takes: key, lease'],
-    [{ key: "k", lease: 30 }, 'lease must be a number with a unit, such as "30s"; got 30.'],
+    [{ key: "k", lease: 30 }, "lease must be a number with a unit"],
     [{ key: "k", lease: "1ms" }, "lease must be between"],
     [{ key: "k", onCrash: "stop" }, 'onCrash must be "retry" or "hold"; got "stop".'],
     ['{"key": secret}', "The body is not valid JSON"],

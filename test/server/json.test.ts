@@ -17,6 +17,21 @@ test("it reads what JSON.parse reads, with or without a long number beside it", 
   );
 });
 
+test.each([
+  ["9007199254740991", 9007199254740991],
+  ["-9007199254740993", -9007199254740993n],
+  ["0.30000000000000004", 0.1 + 0.2],
+  ["0.10000000000000001", 0.1],
+  ["1.0000000000000001e-05", 1e-5],
+  ["1.500000000000000000000", 1.5],
+  ["6.02E+23", 6.02e23],
+  ["-1.234567890123456789", "-1.234567890123456789"],
+  ["1e400", "1e400"],
+  ["1e-400", "1e-400"],
+])("the number %s loses nothing", (digits, value) => {
+  expect(parseJson(`[${digits}]`)).toEqual([value]);
+});
+
 test("brackets and digits inside strings count towards no limit", () => {
   const value = ["\\", `"${"[".repeat(100)}`, "9".repeat(1000)];
   expect(parseJson(JSON.stringify(value))).toEqual(value);

@@ -133,6 +133,7 @@ test("OpenAPI describes each call once, and every reference resolves", async () 
   const claim = document.paths["/v1/once/claim"].post;
   const [single, bulk] = claim.requestBody.content["application/json"].schema.anyOf;
   expect(single).toMatchObject({ required: ["key"], additionalProperties: false });
+  expect(single.properties.lease.anyOf).toMatchObject([{ type: "string" }, { type: "null" }]);
   expect(bulk).toMatchObject({ type: "array", maxItems: 1000 });
   expect(Object.keys(claim.responses.default.content)).toEqual(["application/problem+json"]);
   const ids = JSON.stringify(document).match(/"operationId":"\w+"/g) as string[];

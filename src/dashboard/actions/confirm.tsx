@@ -41,7 +41,7 @@ const NOT_DONE = new Map([
 
 const asked = new Store<Action | undefined>(undefined);
 const operator = remembered("name");
-export const toast = new Store<{ text: string } | undefined>(undefined);
+const toast = new Store<{ text: string } | undefined>(undefined);
 place.subscribe(() => asked.set(undefined));
 
 export function ActionButtons({ actions }: { actions: Action[] }): VNode {

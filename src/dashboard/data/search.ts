@@ -13,7 +13,7 @@ export interface Match {
   event?: AuditEvent;
 }
 
-export interface Search {
+interface Search {
   matches: Match[];
   isRunning: boolean;
   /** There may be more than was found. */

@@ -23,10 +23,6 @@ export interface Watched {
 
 export const watched = new Store<Polled<Watched>>({});
 
-export function backlogOf({ waiting, retrying }: QueueStatus): number {
-  return waiting + retrying;
-}
-
 export function startWatching(): () => void {
   let examinedAt = Number.NEGATIVE_INFINITY;
 
@@ -48,7 +44,7 @@ export function startWatching(): () => void {
     const backlog = last?.backlog.slice(-MAX_SAMPLES) ?? [];
     const lastSampleAt = backlog.at(-1)?.[0] ?? time;
     if (time - lastSampleAt > 10 * EVERY) backlog.push([lastSampleAt + 1, null]);
-    backlog.push([time, queues.reduce((sum, queue) => sum + backlogOf(queue), 0)]);
+    backlog.push([time, queues.reduce((sum, { waiting, retrying }) => sum + waiting + retrying, 0)]);
     schedules.sort((a, b) => a.name.localeCompare(b.name));
     watched.set({ data: { info, held, schedules, queues, sinks, findings, backlog } });
     outage.set(undefined);

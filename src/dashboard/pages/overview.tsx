@@ -110,7 +110,7 @@ function Activity({
     <>
       {isQuiet && (
         <div class="panel">
-          <Empty icon="overview" title={"Nothing has run in this time"} command="onceguard once demo -- date">
+          <Empty icon="overview" title="Nothing has run in this time" command="onceguard once demo -- date">
             Work shows up here from n8n, the library, the API and the command line, if they use this Redis and
             namespace. To try it, run this twice:
           </Empty>

@@ -4,6 +4,7 @@ import type { DeadLetter, RouteDelivery } from "../../core/index.js";
 import { viewOf } from "../gateway/envelope.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
+import { renewal } from "./owner.js";
 
 const { name, token, time, status, duration } = field;
 const kind = z.enum(["list", "gather", "route"]);
@@ -13,10 +14,10 @@ const texts = z.record(z.string(), z.string());
 export const leased = { token, attempt: z.int(), fence: field.fence };
 export const retries = {
   lease: field.lease,
-  maxAttempts: z.int().optional().describe("Then it is a dead letter. Default 5."),
+  maxAttempts: z.int().optional().describe("Then it is a dead letter."),
   retryFor: duration("How long to keep trying after the first failure."),
-  backoff: duration('The wait after the first failure, which doubles with each one. Default "1s".'),
-  maxBackoff: duration('Default "10m".'),
+  backoff: duration("The wait after the first failure, which doubles with each one."),
+  maxBackoff: duration("The longest such wait."),
 };
 
 const letter = z.object({
@@ -36,12 +37,10 @@ const letter = z.object({
 });
 
 export function settleEndpoints(api: Endpoints, feature: "list" | "gather"): void {
-  api.call(`/v1/${feature}/renew`, {
-    summary: "Extend the lease of a delivery",
-    input: { name, token, lease: field.lease, progress: field.progress },
-    output: field.renewed,
-    run: (guard, { name, token, ...options }) => guard[feature](name).renew(token, options),
-  });
+  api.call(
+    `/v1/${feature}/renew`,
+    renewal({ name }, (guard, { name, token, ...options }) => guard[feature](name).renew(token, options)),
+  );
 
   api.call(`/v1/${feature}/complete`, {
     summary: "Acknowledge a delivery",

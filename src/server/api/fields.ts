@@ -1,21 +1,21 @@
-// Shapes that several calls share. They say what JSON a field holds; whether its value is usable is for the core to say.
+// Shapes that several calls share. They say what JSON a field holds. Its limits and default are the core's business.
 import { z } from "zod";
-import { invalid, shown } from "../../core/index.js";
+import type { Duration, Key } from "../../core/index.js";
 
-export const longInteger = z.bigint().meta({ type: "integer" });
-const keyPart = z.union([z.string(), z.number(), longInteger]);
+/** For the OpenAPI text only: the core takes any value for such a field, and words its own refusal. */
+const described = <T>(schema: z.core.JSONSchema.BaseSchema) => z.custom<T>().meta(schema);
+const keyPart = { type: ["string", "number"] } as z.core.JSONSchema.BaseSchema;
 
-export const key = z
-  .union([z.string(), z.number(), longInteger, z.array(keyPart)], {
-    error: ({ input }) => `must be a string, a number or an array of them; got ${shown(input)}`,
-  })
-  .describe("What identifies the work. A number and its digits as a string are the same key.");
-
+export const key = described<Key>({
+  anyOf: [keyPart, { type: "array", items: keyPart }],
+  description: "What identifies the work. A number and its digits as a string are the same key.",
+});
 export const duration = (meaning: string) =>
-  z
-    .string({ error: ({ input }) => `must be a number with a unit, such as "30s"; got ${shown(input)}` })
+  described<Duration>({ type: "string", examples: ["30s"] })
     .optional()
     .describe(meaning);
+/** Null is a value here. In any other field that may be left out, it means that the field is. */
+export const anyJson = z.unknown().optional().describe("Any JSON.");
 
 export const name = z.string();
 export const time = z.string().meta({ format: "date-time" });
@@ -24,8 +24,8 @@ export const token = z.string().describe("The owner's secret, from the claim.");
 export const ownToken = z
   .string()
   .optional()
-  .describe("Your own random text of 16 to 256 characters. With it, a call whose answer was lost can be repeated.");
-export const lease = duration('How long the caller is the owner unless it renews. Default "30s".');
+  .describe("Your own long random text. With it, a call whose answer was lost can be repeated.");
+export const lease = duration("How long the caller is the owner unless it renews.");
 export const progress = z.string().optional().describe("A label that others see when they inspect the key.");
 
 /** Every call takes these, for the audit log. */
@@ -35,7 +35,6 @@ export const actor = {
 };
 
 export const status = <const Word extends string>(...words: Word[]) => z.object({ status: z.literal(words) });
-export const renewed = status("renewed").extend({ fence, expiresAt: time });
 export const resetOutcome = status("reset", "changed", "absent");
 export const leaseView = status("running", "crashed", "held").extend({
   fence,
@@ -62,24 +61,3 @@ export const row = z.object({
 export const queryNumber = z.coerce.number({ error: "must be a number" }).optional();
 export const queryLimit = z.coerce.number({ error: "must be a whole number above 0" }).int().min(1).optional();
 export const queryFlag = z.stringbool({ error: "must be true or false" }).optional();
-
-/** The input as the schema gives it, or INVALID_ARGUMENT naming the first field at fault. */
-export function checked<Schema extends z.ZodObject>(schema: Schema, input: unknown): z.output<Schema> {
-  const fast = schema.safeParse(input);
-  if (fast.success) return fast.data;
-  const { issues } = schema.safeParse(input, { reportInput: true }).error as z.ZodError;
-  // A misspelt name also makes its field missing, and is the better clue.
-  const issue = (issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0]) as z.core.$ZodIssue;
-  const field = z.core.toDotPath(issue.path) || "A call";
-  if (issue.code === "unrecognized_keys") {
-    const known = issue.path.length === 0 ? ` It takes: ${Object.keys(schema.shape).join(", ")}.` : "";
-    throw invalid(`${issue.path.length === 0 ? "This call" : field} has no field ${shown(issue.keys[0])}.${known}`);
-  }
-  if (issue.input === undefined) throw invalid(`${field} is missing.`);
-  if (issue.message.startsWith("must ")) throw invalid(`${field} ${issue.message}.`);
-  // A token of the wrong type is still a token.
-  const got = field === "token" ? "" : `; got ${shown(issue.input)}`;
-  if (issue.code === "invalid_type") throw invalid(`${field} must be of type ${issue.expected}${got}.`);
-  if (issue.code === "invalid_value") throw invalid(`${field} must be ${issue.values.map(shown).join(" or ")}${got}.`);
-  throw invalid(`${field}: ${issue.message}.`);
-}

@@ -9,7 +9,7 @@ const addition = {
   key: field.key,
   value: z.unknown().describe("Any JSON."),
   id: field.key.optional().describe("A value whose id was seen under this key is dropped."),
-  keep: duration('How long the id is remembered. Default "1d".'),
+  keep: duration("How long the id is remembered."),
 };
 
 export function gatherEndpoints(api: Endpoints): void {
@@ -24,15 +24,15 @@ export function gatherEndpoints(api: Endpoints): void {
     summary: "Add a value and wait for its batch; one of the batch's callers gets it, and the others were merged",
     input: {
       ...addition,
-      quiet: duration('The pause that ends a batch. Default "5s".'),
-      maxWait: duration('The longest that a batch stays open. Default "1m".'),
+      quiet: duration("The pause that ends a batch."),
+      maxWait: duration("The longest that a batch stays open."),
       maxItems: z.int().optional(),
       ...retries,
       token: field.ownToken,
     },
     output: z.union([status("batch").extend({ values: z.array(z.unknown()), ...leased }), status("merged")]),
-    run: (guard, { name, key, value, ...options }, abandoned) =>
-      guard.gather(name).claim(key, value, { ...options, signal: abandoned() }),
+    waits: true,
+    run: (guard, { name, key, value, ...options }) => guard.gather(name).claim(key, value, options),
   });
 
   settleEndpoints(api, "gather");

@@ -28,15 +28,13 @@ export function listEndpoints(api: Endpoints): void {
     input: {
       name,
       side,
-      max: z.int().optional().describe("Default 1."),
-      wait: field.duration('How long to wait for a first value. Default "0s".'),
+      max: z.int().optional(),
+      wait: field.duration("How long to wait for a first value."),
       ...retries,
       token: field.ownToken,
     },
     output: z.object({ values: z.array(z.object({ value: z.string(), ...leased })) }),
-    run: async (guard, { name, ...options }, abandoned) => ({
-      values: await guard.list(name).take(options.wait === undefined ? options : { ...options, signal: abandoned() }),
-    }),
+    run: async (guard, { name, ...options }) => ({ values: await guard.list(name).take(options) }),
   });
 
   settleEndpoints(api, "list");

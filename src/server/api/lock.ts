@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
+import { renewal } from "./owner.js";
 
 const { key, token, fence, status } = field;
 
@@ -12,21 +13,18 @@ export function lockEndpoints(api: Endpoints): void {
     input: {
       key,
       lease: field.lease,
-      wait: field.duration('How long to wait in turn. Default "0s".'),
-      limit: z.int().optional().describe("How many may hold the lock together. Default 1."),
+      wait: field.duration("How long to wait in turn."),
+      limit: z.int().optional().describe("How many may hold the lock together."),
       token: field.ownToken,
     },
     output: z.union([status("claimed").extend({ token, fence }), status("busy")]),
-    run: (guard, { key, ...options }, abandoned) =>
-      guard.lock.claim(key, options.wait === undefined ? options : { ...options, signal: abandoned() }),
+    run: (guard, { key, ...options }) => guard.lock.claim(key, options),
   });
 
-  api.call("/v1/lock/renew", {
-    summary: "Extend a holder's lease",
-    input: { key, token, lease: field.lease, progress: field.progress },
-    output: field.renewed,
-    run: (guard, { key, token, ...options }) => guard.lock.renew(key, token, options),
-  });
+  api.call(
+    "/v1/lock/renew",
+    renewal({ key }, (guard, { key, token, ...options }) => guard.lock.renew(key, token, options)),
+  );
 
   api.call("/v1/lock/release", {
     summary: "Give a lock back",

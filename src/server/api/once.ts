@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
+import { givingUp, renewal } from "./owner.js";
 import { JSON_LINES, jsonLines } from "./stream.js";
 
-const { key, token, fence, time, status } = field;
+const { key, token, fence, time, status, anyJson: value } = field;
 const link = z.string().optional();
 const omitted = z.string().optional().describe("Why the result could not be stored.");
-const value = z.unknown().optional().describe("The result: any JSON.");
 
 export const onceState = z.union([
   status("free"),
@@ -29,8 +29,8 @@ export function onceEndpoints(api: Endpoints): void {
     input: {
       key,
       lease: field.lease,
-      keep: field.duration('How long the result is remembered. Default "30d".'),
-      wait: field.duration('How long a duplicate waits for the first run\'s result. Default "0s".'),
+      keep: field.duration("How long the result is remembered."),
+      wait: field.duration("How long a duplicate waits for the first run's result."),
       onCrash: z.enum(["retry", "hold"]).optional().describe("What follows when the lease runs out."),
       fingerprint: z.unknown().optional().describe("Any JSON. The same key with other content is a mismatch."),
       token: field.ownToken,
@@ -40,16 +40,13 @@ export function onceEndpoints(api: Endpoints): void {
       status("duplicate").extend({ value, omitted, fence, finishedAt: time, link }),
       status("running", "mismatch", "held").extend({ fence, link }),
     ]),
-    run: (guard, { key, ...options }, abandoned) =>
-      guard.once.claim(key, options.wait === undefined ? options : { ...options, signal: abandoned() }),
+    run: (guard, { key, ...options }) => guard.once.claim(key, options),
   });
 
-  api.call("/v1/once/renew", {
-    summary: "Extend the lease of a claim",
-    input: { key, token, lease: field.lease, progress: field.progress },
-    output: field.renewed,
-    run: (guard, { key, token, ...options }) => guard.once.renew(key, token, options),
-  });
+  api.call(
+    "/v1/once/renew",
+    renewal({ key }, (guard, { key, token, ...options }) => guard.once.renew(key, token, options)),
+  );
 
   api.call("/v1/once/complete", {
     summary: "Record that the work has finished, with the result that duplicates get",
@@ -58,12 +55,10 @@ export function onceEndpoints(api: Endpoints): void {
     run: (guard, { key, token, value }) => guard.once.complete(key, token, value),
   });
 
-  api.call("/v1/once/release", {
-    summary: "Give the key up after a failure",
-    input: { key, token, hold: z.boolean().optional().describe("Keep it for a person instead of freeing it.") },
-    output: status("released", "held"),
-    run: (guard, { key, token, hold }) => guard.once.release(key, token, { hold }),
-  });
+  api.call(
+    "/v1/once/release",
+    givingUp({ key }, (guard, { key, token, hold }) => guard.once.release(key, token, { hold })),
+  );
 
   api.call("/v1/once/inspect", {
     summary: "See a key's state",

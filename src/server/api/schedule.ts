@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
+import { givingUp, renewal } from "./owner.js";
 import { JSON_LINES, jsonLines } from "./stream.js";
 
 const { name, token, fence, time, status } = field;
@@ -82,12 +83,10 @@ export function scheduleEndpoints(api: Endpoints): void {
     run: (guard, { name }) => guard.schedule.remove(name),
   });
 
-  api.call("/v1/schedule/renew", {
-    summary: "Extend the lease of a run that was handed over",
-    input: { name, token, lease: field.lease, progress: field.progress },
-    output: field.renewed,
-    run: (guard, { name, token, ...options }) => guard.schedule.renew(name, token, options),
-  });
+  api.call(
+    "/v1/schedule/renew",
+    renewal({ name }, (guard, { name, token, ...options }) => guard.schedule.renew(name, token, options)),
+  );
 
   api.call("/v1/schedule/complete", {
     summary: "End a run that was handed over",
@@ -96,10 +95,8 @@ export function scheduleEndpoints(api: Endpoints): void {
     run: (guard, { name, token }) => guard.schedule.complete(name, token),
   });
 
-  api.call("/v1/schedule/release", {
-    summary: "End a run that was handed over as failed",
-    input: { name, token, hold: z.boolean().optional() },
-    output: status("released", "held"),
-    run: (guard, { name, token, hold }) => guard.schedule.release(name, token, { hold }),
-  });
+  api.call(
+    "/v1/schedule/release",
+    givingUp({ name }, (guard, { name, token, hold }) => guard.schedule.release(name, token, { hold })),
+  );
 }

@@ -1,9 +1,11 @@
 import { z } from "zod";
 import type { TrackRequest } from "../../core/index.js";
 import type { Endpoints } from "./endpoints.js";
-import { longInteger } from "./fields.js";
+import { anyJson } from "./fields.js";
 
-const label = z.union([z.string(), z.number(), longInteger], { error: "must be a string or a number" });
+const label = z.union([z.string(), z.number(), z.bigint().meta({ type: "integer" })], {
+  error: "must be a string or a number",
+});
 const anything = z.unknown().optional();
 
 export function trackerEndpoints(api: Endpoints): void {
@@ -11,13 +13,13 @@ export function trackerEndpoints(api: Endpoints): void {
     summary: "Check, add, update or delete an item on the key keyPrefix:itemId:keySuffix",
     input: {
       action: z.string().describe("check, add, update or delete."),
-      keyPrefix: label.nullish(),
+      keyPrefix: label.optional(),
       itemId: label,
-      keySuffix: label.nullish(),
-      TTL: label.nullish().describe('Seconds, or a duration such as "2h".'),
+      keySuffix: label.optional(),
+      TTL: label.optional().describe('Seconds, or a duration such as "2h".'),
       parentExecution: anything.describe("The run that asks: an object with id and workflowId."),
-      updateValue: anything.describe("What update stores."),
-      channel: z.string().optional().describe('Where the record is published. Default "redis-audit-log".'),
+      updateValue: anyJson,
+      channel: z.string().optional().describe("Where the record is published."),
       n8nUrl: z.string().optional().describe("The address of n8n, for the link to parentExecution."),
       workflowName: z.string().optional(),
     },

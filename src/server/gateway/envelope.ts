@@ -56,7 +56,7 @@ export function requestOf({ head, body }: RouteDelivery): Incoming {
   return new Incoming(method, query, headers, body);
 }
 
-export interface RequestView {
+interface RequestView {
   method: string;
   query: Record<string, string>;
   headers: Record<string, string>;

@@ -77,7 +77,7 @@ function formFields(text: string): Record<string, unknown> {
 function jsonOrNothing(text: string): unknown {
   try {
     // trimStart also drops a byte order mark.
-    return parseJson(text.trimStart(), String);
+    return parseJson(text.trimStart());
   } catch (error) {
     if (error instanceof OnceguardError && error.code === "INVALID_ARGUMENT") return undefined;
     throw error;

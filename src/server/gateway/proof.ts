@@ -42,7 +42,7 @@ export function plainSecret(path: Path, prefix = ""): Proof {
   };
 }
 
-export interface HmacOptions {
+interface HmacOptions {
   algorithm?: string;
   encoding?: "hex" | "base64";
   prefix?: string;
@@ -61,7 +61,7 @@ export function bodyHmac(path: Path, { algorithm = "sha256", encoding = "hex", p
   };
 }
 
-export interface TimedScheme {
+interface TimedScheme {
   /** The header with the signature, for messages. */
   name: string;
   read(incoming: Incoming): { time: string | undefined; signatures: string[] };
