@@ -71,13 +71,13 @@ export class Connection {
   }
 
   /** Like `call`, but the commands given in one turn of the event loop leave in one write. */
-  callPipelined(command: string, args: Argument[]): Promise<unknown> {
+  callPipelined(command: string, args: Argument[], asBytes = false): Promise<unknown> {
     return this.#route(command, args, (wire) => {
       if (wire.socket.writableCorked === 0) {
         wire.socket.cork();
         process.nextTick(() => wire.socket.uncork());
       }
-      return wire.send(command, args);
+      return wire.send(command, args, asBytes);
     });
   }
 
