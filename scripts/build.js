@@ -1,42 +1,24 @@
-// Builds dist/. With --types it also writes the declarations that the package ships.
-import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename } from "node:path";
+// Builds the code in dist/. A package that is not in `dependencies` is always bundled.
+import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { licencesOf } from "./licences.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const dependencies = Object.keys(JSON.parse(readFileSync("package.json", "utf8")).dependencies);
-const node = { bundle: true, platform: "node", target: "node20", format: "cjs", loader: { ".lua": "text" } };
+const bundled = { bundle: true, metafile: true };
+const node = { ...bundled, platform: "node", target: "node20", format: "cjs", loader: { ".lua": "text" } };
 
 /** Only `serve` and `audit export` need these, and they import them on demand. */
 const HEAVY = /fastify|^(google-auth-library|pino|prom-client|yaml|zod)$/;
 
-/** Writes the module "onceguard:commands", so that adding a command means adding one file. */
-const commandList = {
-  name: "commands",
-  setup(bundler) {
-    bundler.onResolve({ filter: /^onceguard:commands$/ }, ({ path }) => ({ path, namespace: "commands" }));
-    bundler.onLoad({ filter: /./, namespace: "commands" }, () => {
-      const resolveDir = "src/cli/commands";
-      const names = readdirSync(resolveDir)
-        .filter((file) => file.endsWith(".ts"))
-        .map((file) => basename(file, ".ts"))
-        .sort();
-      const imports = names.map((name, index) => `import * as command${index} from "./${name}.ts";`);
-      const list = names.map((_, index) => `command${index}`);
-      return { resolveDir, contents: `${imports.join("\n")}\nexport default [${list}];` };
-    });
-  },
-};
-
-await Promise.all([
-  // One CommonJS build serves `import` too, so that both see the same classes. devalue has no CommonJS form.
+const bundles = await Promise.all([
+  // One CommonJS build serves `import` too, so that both see the same classes.
   build({
     ...node,
     entryPoints: ["src/index.ts"],
     outfile: "dist/index.cjs",
-    external: dependencies.filter((name) => name !== "devalue"),
+    external: dependencies,
   }),
   // Every guarded command pays for start-up, and one file loads much faster than a tree of modules.
   build({
@@ -45,19 +27,17 @@ await Promise.all([
     outfile: "dist/cli.cjs",
     banner: { js: "#!/usr/bin/env node" },
     external: dependencies.filter((name) => HEAVY.test(name)),
-    plugins: [commandList],
   }),
   build({ ...node, entryPoints: ["src/cli/run/watchdog-main.ts"], outfile: "dist/watchdog.cjs" }),
-  import("./build-dashboard.js"),
+  build({
+    ...bundled,
+    entryPoints: ["main.tsx", "index.html", "icon.svg"].map((name) => `src/dashboard/${name}`),
+    outdir: "dist/dashboard",
+    loader: { ".html": "copy", ".svg": "copy" },
+    minify: true,
+    format: "esm",
+    target: ["chrome111", "firefox121", "safari16.4"],
+  }),
 ]);
 writeFileSync("dist/index.js", 'export * from "./index.cjs";\n');
-
-if (process.argv.includes("--types")) {
-  execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {
-    stdio: "inherit",
-  });
-  writeFileSync("dist/types/package.json", '{ "type": "commonjs" }\n');
-  // The declarations mention Node's types, which TypeScript no longer loads unasked.
-  const entry = "dist/types/index.d.ts";
-  writeFileSync(entry, `/// <reference types="node" />\n${readFileSync(entry, "utf8")}`);
-}
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licencesOf(bundles));
