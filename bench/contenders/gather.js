@@ -1,13 +1,14 @@
-import { closedLoop, percentile } from "../harness/load.js";
+import { closedLoop, drive, percentile } from "../harness/load.js";
 import { freshGuards, keyOf } from "./clients.js";
 
 const TEXT = "x".repeat(200);
 const QUIET = 5000;
 
 /** Opens every key, then times more values for them. Nothing becomes ready meanwhile. */
-async function adds(add, { keys, inFlight, seconds }) {
-  await closedLoop((index) => add(keyOf(index)), { inFlight: 512, count: keys });
-  return () => closedLoop((index) => add(keyOf((index * 7919) % keys)), { inFlight, seconds });
+async function adds(add, { keys, bytes = 200, stem, firstKey, ...load }) {
+  const text = "x".repeat(bytes);
+  await closedLoop((index) => add(keyOf(firstKey + index, stem), text), { inFlight: 512, count: keys });
+  return () => drive((index) => add(keyOf(firstKey + ((index * 7919) % keys), stem), text), load);
 }
 
 export const contenders = {
@@ -17,7 +18,7 @@ export const contenders = {
       async add(parameters) {
         const gather = (await fresh()).gather("chat");
         await gather.consume(() => {}, { quiet: "1h" });
-        return adds((key) => gather.add(key, TEXT), parameters);
+        return adds((key, text) => gather.add(key, text), parameters);
       },
 
       /** Lateness runs from the end of a key's quiet time to its handler. */
@@ -50,8 +51,8 @@ export const contenders = {
     const { Queue } = await import("bullmq");
     const queue = new Queue("chat", { connection: { url } });
     const delay = 3_600_000;
-    const add = (id) =>
-      queue.add("value", TEXT, { delay, deduplication: { id, ttl: delay, extend: true, replace: true } });
+    const add = (id, text) =>
+      queue.add("value", text, { delay, deduplication: { id, ttl: delay, extend: true, replace: true } });
     return { add: (parameters) => adds(add, parameters) };
   },
 };

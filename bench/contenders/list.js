@@ -1,57 +1,95 @@
-import { freshGuards } from "./clients.js";
+import { openLoop } from "../harness/load.js";
+import { freshGuards, keyOf } from "./clients.js";
 
 const CHUNK_BYTES = 200_000;
 
-/**
- * `open(options, handler)` gives { pushMany, stop }. Each contender pushes through its bulk call, and stays two to
- * three chunks ahead of its consumer. The time ends when the last value is acknowledged.
- */
+/** `open(name, options, handler)` gives { pushMany, stop }. The time ends when the last value is acknowledged. */
 function works(open) {
+  /** Also gives `handled(count)`, which resolves once that many values have reached the handler. */
+  async function start({ bytes, firstKey, stem = "jobs", concurrency, prefetch, through }) {
+    const waiting = new Map();
+    let count = 0;
+    const { pushMany, stop } = await open(stem + firstKey, { concurrency, prefetch, through }, async (value) => {
+      if (value.length === bytes) waiting.get(++count)?.();
+    });
+    const handled = (goal) => count >= goal || new Promise((resolve) => waiting.set(goal, resolve));
+    async function finish(pushed) {
+      await handled(pushed);
+      await stop();
+      if (count !== pushed) throw new Error(`${pushed} values were handled ${count} times.`);
+      return { operations: count };
+    }
+    return { pushMany, handled, finish, value: Buffer.alloc(bytes, "x").toString() };
+  }
+
   return {
-    async flow({ concurrency, bytes, seconds, prefetch }) {
-      const chunk = Array(Math.max(Math.min(CHUNK_BYTES / bytes, concurrency * 200), concurrency)).fill(
-        "x".repeat(bytes),
-      );
-      let [pushed, handled, goal] = [0, 0, -1];
-      let reached;
-      const { pushMany, stop } = await open({ concurrency, prefetch }, async (value) => {
-        if (value.length === bytes && ++handled === goal) reached();
-      });
-      const untilHandled = (count) =>
-        handled >= count ||
-        new Promise((resolve) => {
-          [goal, reached] = [count, resolve];
-        });
+    /** Each contender pushes through its bulk call, and stays two to three chunks ahead of its consumer. */
+    async flow(parameters) {
+      const { concurrency, bytes, seconds, ahead = concurrency * 200 } = parameters;
+      const { pushMany, handled, finish, value } = await start(parameters);
+      const chunk = Array(Math.ceil(Math.max(Math.min(CHUNK_BYTES / bytes, ahead), concurrency))).fill(value);
       return async () => {
+        let pushed = 0;
         for (const endAt = performance.now() + seconds * 1000; performance.now() < endAt; ) {
           await pushMany(chunk);
           pushed += chunk.length;
-          await untilHandled(pushed - 2 * chunk.length);
+          await handled(pushed - 2 * chunk.length);
         }
-        await untilHandled(pushed);
-        await stop();
-        if (handled !== pushed) throw new Error(`${pushed} values were handled ${handled} times.`);
-        return { operations: handled };
+        return finish(pushed);
+      };
+    },
+
+    async burst(parameters) {
+      const { pushMany, finish, value } = await start(parameters);
+      return () => pushMany(Array(parameters.count).fill(value)).then(() => finish(parameters.count));
+    },
+
+    /** Latency runs from the push to the handler. */
+    async arrivals(parameters) {
+      const { pushMany, handled, finish, value } = await start(parameters);
+      return async () => {
+        const result = await openLoop((index) => Promise.all([pushMany([value]), handled(index + 1)]), parameters);
+        return { ...result, ...(await finish(result.operations)) };
       };
     },
   };
 }
 
+/** The three things that deliver. A gather gets each value under a key of its own, so every value is a batch. */
+const deliverers = {
+  async list(guard, name, options, handler) {
+    const list = guard.list(name);
+    const { stop } = await list.consume(handler, options);
+    return { pushMany: (values) => list.push(values, { batchSize: Math.min(values.length, 10_000) }), stop };
+  },
+  async gather(guard, name, options, handler) {
+    const gather = guard.gather(name);
+    const { stop } = await gather.consume(({ values }) => handler(values[0]), { ...options, quiet: "0s" });
+    let keys = 0;
+    return { pushMany: (values) => Promise.all(values.map((value) => gather.add(keyOf(keys++), value))), stop };
+  },
+  async route(guard, name, options, handler) {
+    const route = guard.route(name);
+    const { stop } = await route.consume(({ body }) => handler(body), options);
+    let ids = 0;
+    const accept = (value) => route.accept({ ids: [keyOf(ids++)], body: Buffer.from(value) });
+    return { pushMany: (values) => Promise.all(values.map(accept)), stop };
+  },
+};
+
 export const contenders = {
   onceguard({ url }) {
     const fresh = freshGuards(url);
-    return works(async (options, handler) => {
-      const list = (await fresh()).list("jobs");
-      const { stop } = await list.consume(handler, options);
-      return { pushMany: (values) => list.push(values, { batchSize: values.length }), stop };
-    });
+    return works(async (name, { through = "list", ...options }, handler) =>
+      deliverers[through](await fresh(), name, options, handler),
+    );
   },
 
   async "bee-queue"({ url }) {
     const { default: Queue } = await import("bee-queue");
     const settings = { redis: { url }, getEvents: false, sendEvents: false, storeJobs: false, removeOnSuccess: true };
-    return works(async ({ concurrency }, handler) => {
-      const [producer, consumer] = [new Queue("jobs", { ...settings, isWorker: false }), new Queue("jobs", settings)];
+    return works(async (name, { concurrency }, handler) => {
+      const [producer, consumer] = [new Queue(name, { ...settings, isWorker: false }), new Queue(name, settings)];
       await Promise.all([producer.ready(), consumer.ready()]);
       consumer.process(concurrency, (job) => handler(job.data));
       return {
@@ -65,9 +103,9 @@ export const contenders = {
     const { Queue, Worker } = await import("bullmq");
     const connection = { url };
     const opts = { removeOnComplete: true };
-    return works(async ({ concurrency }, handler) => {
-      const queue = new Queue("jobs", { connection });
-      const worker = new Worker("jobs", (job) => handler(job.data), { connection, concurrency });
+    return works(async (name, { concurrency }, handler) => {
+      const queue = new Queue(name, { connection });
+      const worker = new Worker(name, (job) => handler(job.data), { connection, concurrency });
       await Promise.all([queue.waitUntilReady(), worker.waitUntilReady()]);
       return {
         pushMany: (values) => queue.addBulk(values.map((data) => ({ name: "job", data, opts }))),

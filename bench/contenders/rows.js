@@ -1,47 +1,68 @@
 import { connect } from "../../dist/index.js";
+import { drive } from "../harness/load.js";
 
 const PER_COMMAND = 100;
 
-/** A turn moves a fixed amount rather than running for a time, since a list must be filled before it is popped. */
-function plan({ rows, bytes }, most) {
-  const calls = Math.max(Math.round(Math.min(most, 40e6 / bytes) / rows), 1);
-  // Through a Buffer, so that each string is flat, as one that was read from anywhere is.
-  const values = Array.from({ length: rows }, (_, index) => Buffer.from(String(index).padEnd(bytes)).toString());
-  const repeat = (call) => async () => {
-    let operations = 0;
-    for (let index = 0; index < calls; index++) operations += await call();
-    if (operations !== calls * rows) throw new Error(`${operations} of ${calls * rows} rows were moved.`);
-    return { operations };
-  };
-  return { values, repeat };
+/** Through a Buffer, so that each string is flat, as one that was read from anywhere is. */
+function valuesOf({ rows, bytes, letter = " " }) {
+  const length = bytes / Buffer.byteLength(letter);
+  return Array.from({ length: rows }, (_, index) => Buffer.from(String(index).padEnd(length, letter)).toString());
 }
 
-/** Each of push, pop and publish resolves to the number of rows it moved. */
-function works({ push, pop, publish }) {
+/** Each of push, pop and publish resolves to the number of rows it moved. `listen` resolves to the way to stop. */
+function works({ push, pop, publish, listen }) {
+  /** A turn moves a fixed amount rather than running for a time, since a list must be filled before it is popped. */
+  function repeat(call, { rows, bytes, most, inFlight = 1, rate, seconds }) {
+    const count = Math.max(Math.round(Math.min(most, 40e6 / bytes) / rows), 1);
+    return async () => {
+      let moved = 0;
+      const add = (rowCount) => {
+        moved += rowCount;
+      };
+      const result = await drive(() => call().then(add), rate ? { rate, seconds } : { inFlight, count });
+      if (moved !== result.operations * rows) throw new Error(`${moved} of ${result.operations * rows} rows moved.`);
+      return { ...result, operations: moved };
+    };
+  }
+
   return {
     push(parameters) {
-      const { values, repeat } = plan(parameters, 300_000);
-      return repeat(() => push(values));
+      const values = valuesOf(parameters);
+      return repeat(() => push(values), { most: 300_000, ...parameters });
     },
     async pop(parameters) {
-      const { values, repeat } = plan(parameters, 300_000);
-      await repeat(() => push(values))();
-      return repeat(() => pop(values.length));
+      const [values, plan] = [valuesOf(parameters), { most: 300_000, ...parameters }];
+      await repeat(() => push(values), { ...plan, inFlight: 64 })();
+      return repeat(() => pop(values.length), plan);
     },
     publish(parameters) {
-      const { values, repeat } = plan(parameters, 50_000);
-      return repeat(() => publish(values));
+      const values = valuesOf(parameters);
+      return repeat(() => publish(values), { most: 50_000, ...parameters });
+    },
+    /** Publishes, and waits each time until all of it has been heard. */
+    async listen(parameters) {
+      const values = valuesOf(parameters);
+      let [heard, allHeard] = [0, undefined];
+      const stop = await listen(() => ++heard % values.length === 0 && allHeard(values.length));
+      const roundTrip = () =>
+        new Promise((resolve, reject) => {
+          allHeard = resolve;
+          publish(values).catch(reject);
+        });
+      const timed = repeat(roundTrip, { most: 30_000, ...parameters });
+      return () => timed().finally(stop);
     },
   };
 }
 
-/** Pipelines of `depth` commands, one after another. */
+/** Pipelines of `depth` commands, one after another. A lone command goes without. */
 const pipelined =
-  (depth) =>
+  (depth, options) =>
   async ({ url }) => {
     const { Redis } = await import("ioredis");
-    const client = new Redis(url, { protocol: 2 });
+    const client = new Redis(url, { protocol: 2, ...options });
     async function run(commands, add) {
+      if (commands === 1) return [await add(client, 0)];
       const replies = [];
       for (let next = 0; next < commands; ) {
         const pipeline = client.pipeline();
@@ -53,28 +74,37 @@ const pipelined =
       }
       return replies;
     }
+    const commandsFor = (rows) => Math.ceil(rows / PER_COMMAND);
     return works({
       async push(values) {
         const batch = (index) => values.slice(index * PER_COMMAND, (index + 1) * PER_COMMAND);
-        return (
-          (await run(values.length / PER_COMMAND, (to, index) => to.lpush("rows", batch(index)))).length * PER_COMMAND
-        );
+        await run(commandsFor(values.length), (to, index) => to.lpush("rows", batch(index)));
+        return values.length;
       },
-      pop: async (count) => [].concat(...(await run(count / PER_COMMAND, (to) => to.rpop("rows", PER_COMMAND)))).length,
+      pop: async (count) =>
+        [].concat(...(await run(commandsFor(count), (to) => to.rpop("rows", Math.min(count, PER_COMMAND))))).length,
       publish: async (values) => (await run(values.length, (to, index) => to.publish("rows", values[index]))).length,
+      async listen(handler) {
+        const subscriber = client.duplicate().on("message", (_, message) => handler(message));
+        await subscriber.subscribe("rows");
+        return () => subscriber.disconnect();
+      },
     });
   };
 
 export const contenders = {
   async onceguard({ url }) {
     const guard = await connect(url);
+    const [list, channel] = [guard.list("rows"), guard.channel("rows")];
     const successes = (rows) => rows.reduce((count, row) => count + Number(row.isSuccess), 0);
     return works({
-      push: async (values) => successes(await guard.list("rows").push(values)),
-      pop: async (max) => (await guard.list("rows").pop({ max })).length,
-      publish: async (values) => successes(await guard.channel("rows").publish(values)),
+      push: async (values) => successes(await list.push(values)),
+      pop: async (max) => (await list.pop({ max })).length,
+      publish: async (values) => successes(await channel.publish(values)),
+      listen: async (handler) => (await channel.listen(handler)).stop,
     });
   },
   "ioredis, pipelines of 20": pipelined(20),
   "ioredis, pipelines of 1,000": pipelined(1000),
+  "ioredis, autopipelined": pipelined(1000, { enableAutoPipelining: true }),
 };

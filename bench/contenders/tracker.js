@@ -1,20 +1,28 @@
-import { closedLoop } from "../harness/load.js";
+import { drive } from "../harness/load.js";
 import { freshGuards, keyOf } from "./clients.js";
 
 const n8nUrl = "https://n8n.example.com";
 
-/** `open()` gives request => whether the item was added. With `ownRuns`, each item comes from another execution. */
+/** `open()` gives request => whether it succeeded. With `ownRuns`, each item comes from another execution. */
 function works(open) {
+  const work = (request) => async (parameters) => {
+    const { ownRuns, firstKey, stem, bytes = 20 } = parameters;
+    const [track, updateValue] = [await open(), { status: "completed", note: "x".repeat(bytes) }];
+    const operation = async (index) => {
+      const parentExecution = { id: String(ownRuns ? index : 4711), workflowId: "Hk3vQ9xLm2Zp7RtB" };
+      const itemId = keyOf(firstKey + index, stem);
+      const { action, keySuffix } = request;
+      if (
+        !(await track({ action, keyPrefix: "shop:orders", itemId, keySuffix, TTL: 360, parentExecution, updateValue }))
+      )
+        throw new Error(`An ${action} failed.`);
+    };
+    return () => drive(operation, parameters);
+  };
   return {
-    async add(parameters) {
-      const add = await open();
-      const operation = async (index) => {
-        const parentExecution = { id: String(parameters.ownRuns ? index : 4711), workflowId: "Hk3vQ9xLm2Zp7RtB" };
-        const item = { keyPrefix: "shop:orders", itemId: keyOf(index), keySuffix: "in_progress" };
-        if (!(await add({ action: "add", ...item, TTL: 360, parentExecution }))) throw new Error("An add lost.");
-      };
-      return () => closedLoop(operation, parameters);
-    },
+    add: work({ action: "add", keySuffix: "in_progress" }),
+    check: work({ action: "check", keySuffix: "completed" }),
+    update: work({ action: "update", keySuffix: "completed" }),
   };
 }
 
@@ -27,15 +35,18 @@ export const contenders = {
     });
   },
 
-  /** The commands of the template's check and add, without n8n around them. */
+  /** The template's commands, without n8n around them. Its add follows a check. */
   async "GET, SET, PUBLISH"({ url }) {
     const client = new (await import("ioredis")).Redis(url);
-    return works(() => async ({ action, keyPrefix, itemId, keySuffix, TTL, parentExecution }) => {
+    const STATUS = { add: "In_Progress_Marked", check: "Item_Not_Found", update: "completed" };
+    return works(() => async ({ action, keyPrefix, itemId, keySuffix, TTL, parentExecution, updateValue }) => {
       const fullKey = `${keyPrefix}:${itemId}:${keySuffix}`;
-      if ((await client.get(fullKey)) !== null) return false;
+      if (action !== "update" && (await client.get(fullKey)) !== null) return false;
       const timestamp = new Date().toISOString();
-      const value = JSON.stringify({ status: "in_progress", startedAt: timestamp, parentExecution });
-      await client.set(fullKey, value, "EX", TTL);
+      if (action !== "check") {
+        const value = action === "add" ? { status: "in_progress", startedAt: timestamp, parentExecution } : updateValue;
+        await client.set(fullKey, JSON.stringify(value), "EX", TTL);
+      }
       const record = {
         timestamp,
         utilityName: "ItemTracker",
@@ -44,7 +55,7 @@ export const contenders = {
         itemId,
         fullKey,
         ttl_seconds: TTL,
-        status: "In_Progress_Marked",
+        status: STATUS[action],
         parentExecution,
       };
       await client.publish("redis-audit-log", JSON.stringify(record));

@@ -15,6 +15,7 @@ export default () =>
       title: "rows",
       redis,
       module,
+      names: ["onceguard", "ioredis, pipelines of 20", "ioredis, pipelines of 1,000"],
       cases: ["push", "pop", "publish"].flatMap((work) =>
         sizes.map((size) => ({
           label: `${work} ${size.rows.toLocaleString("en")} of ${size.bytes.toLocaleString("en")} B`,
