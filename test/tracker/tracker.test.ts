@@ -161,6 +161,7 @@ test.each([
   [{ TTL: "7,200" }, /TTL/],
   [{ parentExecution: "[object Object]" }, /parentExecution/],
   [{ action: "update", updateValue: { big: 1n } }, /updateValue/],
+  [{ action: "update", updateValue: "{bad" }, /updateValue/],
   [{ keyPrefix: "onceguard:{default}" }, /reserved/],
 ])("refuses bad input %#", async (change, message) => {
   const guard = await redis.open();
@@ -184,6 +185,16 @@ describe("when a reply is lost", () => {
     ]);
     expect(await collect(guard.audit.read())).toHaveLength(6);
     await expect.poll(() => messages).toHaveLength(6);
+  });
+
+  test.each([20, 33, 510])("%i adds all keep their win, however many came before", async (count) => {
+    const { guard, proxy } = await redis.openThroughProxy();
+    const adds = (stem: string, length: number) => Array.from({ length }, (_, index) => add("1", stem + index));
+    for (let round = 0; round < 40; round++) await guard.track(adds(`early${round}-`, round));
+    const lost = proxy.loseNext("reply", "track.add");
+    const responses = await guard.track(adds("late", count));
+    await lost;
+    expect(responses.filter(({ success }) => success)).toHaveLength(count);
   });
 
   test("a repeated delete spares the next run's hold", async () => {

@@ -1,20 +1,32 @@
 -- The stored values have no room for a token, so a repeated step is known by its receipt: | token (16) | letter |.
--- A client has at most two batches unanswered, so one record with its latest receipts is enough. Its tokens are rising
--- numbers, and the record's fence is the highest, so only a step that may be a repeat needs a search.
-local RECEIPTS_KEPT, RECEIPTS_LIFE = 17 * MAX_UNANSWERED, 600000
+-- A client has at most MAX_UNANSWERED steps under way, so its latest receipts are enough. They collect in one record,
+-- which moves to the next of a ring once it has PAGE of them. That keeps what each call reads and writes short.
+-- Tokens are rising numbers, and the record's fence is the highest, so only a step that may be a repeat needs a search.
+local PAGE, RECEIPTS_LIFE = 32, 600000
+local PAGES = math.ceil(MAX_UNANSWERED / PAGE)
 local find, sub = string.find, string.sub
 
 local client = 'track-receipts:' .. termsList[1].client
-local receipts, receiptsAt, highest = call('HGET', RECORDS, client) or '', 1, 0
-if receipts ~= '' then
-  local _, _, fence, _, _, _, _, _, _, valueAt = unpacked(RECORD, receipts)
-  receiptsAt, highest = valueAt, fence
+local receipts, highest, page, expiresAt = '', 0, 0, 0
+do
+  local record, _, valueAt = call('HGET', RECORDS, client)
+  if record then
+    _, _, highest, page, expiresAt, _, _, _, _, valueAt = unpacked(RECORD, record)
+    receipts = sub(record, valueAt)
+  end
+end
+
+local function receiptFields()
+  local fields = { client }
+  for i = 1, PAGES do fields[i + 1] = client .. i end
+  return fields
 end
 
 local function saveReceipts(new, newHighest)
-  local earlier = sub(receipts, math.max(receiptsAt, #receipts + #new - RECEIPTS_KEPT + 1))
-  local deadline = now + RECEIPTS_LIFE
-  local head = pack(RECORD, DONE, BARE_RECORD, newHighest, 0, deadline, now, heads[3], 0, '', 0, '')
-  call('HSET', RECORDS, client, head .. earlier .. new)
-  call('ZADD', EXPIRY, deadline, cmsgpack.pack({ client }))
+  local deadline, isFull = now - now % 60000 + RECEIPTS_LIFE, #receipts + #new >= 17 * PAGE
+  if isFull then page = page % PAGES + 1 end
+  local head = pack(RECORD, DONE, BARE_RECORD, newHighest, page, deadline, now, '                ', 0, '', 0, '')
+  local record = head .. receipts .. new
+  if isFull then call('HSET', RECORDS, client, head, client .. page, record) else call('HSET', RECORDS, client, record) end
+  if deadline ~= expiresAt then call('ZADD', EXPIRY, deadline, cmsgpack.pack(receiptFields())) end
 end

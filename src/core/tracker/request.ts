@@ -113,6 +113,7 @@ function updateOf(given: unknown, keySuffix: string): Update {
     const parsed = readJson(json);
     // Stored as it came, so that long numbers keep their digits.
     if (typeof parsed === "object" && parsed !== null) return { json, fields: isObject(parsed) ? parsed : {} };
+    if (json[0] === "{") throw invalid(`updateValue begins like a JSON object, but is not valid JSON.`);
   }
   const json = withinLength(writeJson(value, "updateValue"), MAX_VALUE_LENGTH, "updateValue");
   return { json, fields: isObject(value) ? value : {} };

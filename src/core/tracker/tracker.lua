@@ -6,13 +6,21 @@
 --          the value to store follow.
 -- Detail   [stored value, its milliseconds left, 1 if in_progress was cleared, why publishing failed], or none.
 
-local newReceipts, newHighest = {}, highest
+local newReceipts, newHighest, allReceipts = {}, highest, nil
 
 local function receiptOf(token)
   local number = tonumber(sub(token, 2))
-  newHighest = math.max(newHighest, number)
-  local at = number <= highest and find(receipts, token, receiptsAt, true)
-  return at and sub(receipts, at + 16, at + 16)
+  if number > highest then
+    if number > newHighest then newHighest = number end
+    return
+  end
+  if not allReceipts then
+    local pages = call('HMGET', RECORDS, unpack(receiptFields()))
+    for i = 1, #pages do pages[i] = pages[i] or '' end
+    allReceipts = table.concat(pages)
+  end
+  local at = find(allReceipts, token, 1, true)
+  return at and sub(allReceipts, at + 16, at + 16)
 end
 
 atCommit[#atCommit + 1] = function()
@@ -61,8 +69,11 @@ local function define(name, act, answer)
     if isRepeat or terms.alone then
       logged = false
     else
-      local startEnd = cut and cut - 1 or name == 'track.add' and #payload - #ENDINGS.added or #payload
-      local message = sub(payload, 1, startEnd) .. (ENDINGS[outcome] or '}')
+      local message = payload
+      if outcome ~= 'added' then
+        local startEnd = cut and cut - 1 or name == 'track.add' and #payload - #ENDINGS.added
+        message = (startEnd and sub(payload, 1, startEnd) or payload) .. (ENDINGS[outcome] or '}')
+      end
       local sent = redis.pcall('PUBLISH', terms.channel, message)
       if type(sent) == 'table' then
         detail = detail or {}

@@ -24,7 +24,7 @@ export class Tracker {
     const store = await engine.open();
     if (engine.eviction.drops !== "nothing") await this.refuseUnsafeWrite(request);
     const job = this.jobFor(request, settings);
-    return respond(engine, job, await (engine.connection.isCluster ? runInOrder : runAtOnce)(engine, store, job));
+    return respond(engine, job, await (engine.connection.isSharded ? runInOrder : runAtOnce)(engine, store, job));
   }
 
   async many(requests: readonly unknown[], settings: TrackSettings): Promise<(TrackResponse | TrackRefusal)[]> {
@@ -34,8 +34,8 @@ export class Tracker {
         `Got ${requests.length} requests; the limit is ${MAX_REQUESTS} a call.`,
       );
     }
-    // On a Cluster a request is several steps, so those for one item have to take turns.
-    const turns = this.session.engine.connection.isCluster ? new Map<string, Promise<unknown>>() : undefined;
+    // Across shards a request is several steps, so those for one item have to take turns.
+    const turns = this.session.engine.connection.isSharded ? new Map<string, Promise<unknown>>() : undefined;
     const start = async (given: unknown): Promise<TrackResponse> => {
       const request = readRequest(given);
       const run = (): Promise<TrackResponse> => this.one(request, settings);
