@@ -24,6 +24,15 @@ test("a listener is subscribed when it returns, and gets exact strings in order"
   await expect.poll(() => heard, PATIENTLY).toEqual(messages);
 });
 
+test("a message that is not UTF-8 is reported with its bytes, and reaches no handler", async () => {
+  const guard = await redis.open();
+  const { heard, listener } = await record(guard, "bytes");
+  for (const message of [Buffer.from([0xe9]), "\uFFFD"]) await redis.server.client.publish("bytes", message);
+  await expect.poll(() => heard, PATIENTLY).toEqual(["bytes=\uFFFD"]);
+  expect(gapsIn(guard.warnings)).toEqual([{ reason: "not-utf8", dropped: 1, base64: "6Q==" }]);
+  expect(listener.dropped).toBe(1);
+});
+
 test("no subscribers is a success, and a bad later row fails alone", async () => {
   const channel = (await redis.open()).channel("empty");
   expect(await channel.publish([])).toEqual([]);

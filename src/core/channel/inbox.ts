@@ -1,7 +1,8 @@
 // Pub/Sub has no back-pressure: a client that stops reading is cut off by the server and never learns how much it lost.
 // So the socket is always read, and what the handler cannot keep up with is dropped here, where it can be counted.
+import { Queue } from "../engine/queue.js";
 
-export interface InboxLimits {
+interface Limits {
   concurrency: number;
   maxBuffered: number;
   maxBufferedSize: number;
@@ -11,69 +12,52 @@ interface Waiting {
   message: string;
   channel: string;
   bytes: number;
-  next?: Waiting;
 }
 
 export class Inbox {
-  readonly #workers = new Set<Promise<void>>();
-  #running = 0;
-  #first?: Waiting;
-  #last?: Waiting;
-  #count = 0;
+  readonly #waiting = new Queue<Waiting>();
   #bytes = 0;
+  #running = 0;
+  #onDrained: (() => void) | undefined;
 
   /** `handle` must not reject. */
   constructor(
-    private readonly limits: InboxLimits,
+    private readonly limits: Limits,
     private readonly handle: (message: string, channel: string) => Promise<void>,
   ) {}
 
   /** False if there is no room. A message that can be handled at once needs none, whatever its size. */
-  offer(message: string, channel: string): boolean {
+  offer(message: string, channel: string, messageBytes: number): boolean {
     const { concurrency, maxBuffered, maxBufferedSize } = this.limits;
-    if (this.#running < concurrency) {
-      const worker = this.#work({ message, channel, bytes: 0 });
-      this.#workers.add(worker);
-      void worker.then(() => this.#workers.delete(worker));
-      return true;
-    }
-    const waiting = { message, channel, bytes: Buffer.byteLength(message) + channel.length };
-    if (this.#count >= maxBuffered || this.#bytes + waiting.bytes > maxBufferedSize) return false;
-    if (this.#last) this.#last.next = waiting;
-    else this.#first = waiting;
-    this.#last = waiting;
-    this.#count++;
-    this.#bytes += waiting.bytes;
+    const item = { message, channel, bytes: messageBytes + channel.length };
+    const isFree = this.#running < concurrency;
+    if (!isFree && (this.#waiting.length >= maxBuffered || this.#bytes + item.bytes > maxBufferedSize)) return false;
+    this.#waiting.push(item);
+    this.#bytes += item.bytes;
+    if (isFree) void this.#work();
     return true;
   }
 
   /** Forgets the waiting messages, and says how many they were. */
   clear(): number {
-    const count = this.#count;
-    while (this.#take());
-    return count;
+    this.#bytes = 0;
+    return this.#waiting.takeAll().length;
   }
 
-  async drained(): Promise<void> {
-    await Promise.all(this.#workers);
+  /** For one caller. */
+  drained(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onDrained = resolve;
+      if (this.#running === 0) resolve();
+    });
   }
 
-  async #work(first: Waiting): Promise<void> {
+  async #work(): Promise<void> {
     this.#running++;
-    for (let item: Waiting | undefined = first; item; item = this.#take())
+    for (let item = this.#waiting.shift(); item !== undefined; item = this.#waiting.shift()) {
+      this.#bytes -= item.bytes;
       await this.handle(item.message, item.channel);
-    this.#running--;
-  }
-
-  #take(): Waiting | undefined {
-    const item = this.#first;
-    if (!item) return undefined;
-    this.#first = item.next;
-    // A message with a stuck handler must not keep all later ones in memory.
-    item.next = undefined;
-    if (!this.#first) this.#last = undefined;
-    this.#count--;
-    this.#bytes -= item.bytes;
-    return item;
+    }
+    if (--this.#running === 0) this.#onDrained?.();
   }
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import type { Engine } from "../engine/engine.js";
 import { invalid, messageOf, OnceguardError } from "../errors.js";
 import { untilStopped } from "../lease/slow-stop.js";
@@ -67,8 +68,10 @@ export async function listen(
   const subscribing = engine.connection.subscribe(
     [(pattern ? channelPrefix.replace(/[\\*?[\]]/g, "\\$&") : channelPrefix) + name],
     {
-      onMessage(message, channel) {
-        if (!isStopping && !inbox.offer(message, channel.slice(channelPrefix.length))) losses.overflowed();
+      onMessage(message, channel, bytes) {
+        if (isStopping) return;
+        if (message.includes("\uFFFD") && !isUtf8(bytes)) losses.notText(bytes);
+        else if (!inbox.offer(message, channel.slice(channelPrefix.length), bytes.length)) losses.overflowed();
       },
       onDown({ code, message }, lastAlive) {
         missedSince = lastAlive;

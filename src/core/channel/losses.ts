@@ -21,6 +21,16 @@ export class Losses {
     this.#timer ??= setTimeout(() => this.#reportOverflow(), Math.max(this.#quietUntil - performance.now(), 0));
   }
 
+  /** Decoding it would damage it, and a channel has nowhere to keep it, so the report carries it. */
+  notText(bytes: Buffer): void {
+    this.dropped++;
+    this.#report("left out a message that is not UTF-8", {
+      reason: "not-utf8",
+      dropped: 1,
+      base64: bytes.toString("base64"),
+    });
+  }
+
   disconnected(from: Date): void {
     const to = new Date();
     const span = `from ${from.toISOString()} to ${to.toISOString()}`;

@@ -37,7 +37,9 @@ export type MessageHandler = (message: string, context: MessageContext) => unkno
 
 /** The `value` of a warning with the code GAP. */
 export type ChannelGap =
-  { reason: "disconnected"; from: Date; to: Date } | { reason: "overflow" | "stopped"; dropped: number };
+  | { reason: "disconnected"; from: Date; to: Date }
+  | { reason: "overflow" | "stopped"; dropped: number }
+  | { reason: "not-utf8"; dropped: 1; base64: string };
 
 export interface Listener {
   /** Resolves once the listener has stopped. Rejects if Redis refused to let it subscribe again. */
