@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { GatherClaim } from "../../src/index.js";
 import { useRedis } from "../support/guard.js";
-import { depthOf, leftovers, soon } from "../support/queue.js";
+import { depthOf, leftovers, numbered, soon } from "../support/queue.js";
 
 const redis = useRedis();
 const openGather = async () => (await redis.open()).gather<string>("chat");
@@ -56,6 +56,31 @@ test("a batch that crashed or failed goes out again with the next caller's value
   expect(await gather.depth()).toEqual(depthOf({ dead: 1 }));
   await gather.deadLetters.discard("all");
   expect(await leftovers(redis.server, redis.namespace())).toEqual([]);
+});
+
+test("whatever their receivers do, merged values are handled in the end or are dead letters", async () => {
+  const gather = await openGather();
+  const handled: string[] = [];
+  const fates = ["succeed", "fail", "fail", "give up", "crash", "succeed", "fail"];
+  let turn = 0;
+  async function send(value: string, key: number) {
+    const claim = await gather.claim(key, value, { ...QUICK, quiet: "10ms", maxItems: 4, maxAttempts: 3 });
+    if (claim.status === "merged") return;
+    const fate = fates[turn++ % fates.length];
+    if (fate === "crash") await gather.renew(claim.token, { lease: "100ms" });
+    else if (fate !== "succeed") await gather.release(claim.token, { deadLetter: fate === "give up" });
+    else await gather.complete(claim.token).then(() => handled.push(...claim.values));
+  }
+  const sent = numbered(90);
+  for (const burst of [sent.slice(0, 45), sent.slice(45)])
+    await Promise.all(burst.map((value) => send(value, Number(value) % 7)));
+
+  // Nobody comes any more, so a consumer has to fetch what is left.
+  await gather.consume(({ values }) => handled.push(...values), { quiet: "0s" });
+  await soon(() => gather.depth()).toMatchObject({ waiting: 0, inFlight: 0, retrying: 0 });
+  const dead = (await gather.deadLetters.list()).letters.flatMap(({ values }) => values);
+  expect(dead).not.toEqual([]);
+  expect([...handled, ...dead].toSorted()).toEqual(sent.toSorted());
 });
 
 test("an aborted caller's value stays, and its redelivery takes its place", async () => {

@@ -27,6 +27,19 @@ test("values arrive in order as exact strings, and leave nothing behind", async 
   expect(await leftovers(redis.server, name)).toEqual([]);
 });
 
+test("large values survive a failure, and leave nothing behind", async () => {
+  const { list, name } = await openList();
+  const values = numbered(12).map((number) => number.padEnd(5000));
+  await list.push(values);
+  const [failed, ...rest] = await list.take({ max: 12, backoff: "0s" });
+  await list.release(String(failed?.token));
+  await Promise.all(rest.map(({ token }) => list.complete(token)));
+  const [again] = await list.take();
+  expect([again, ...rest].map((taken) => taken?.value)).toEqual(values);
+  await list.complete(String(again?.token));
+  expect(await leftovers(redis.server, name)).toEqual([]);
+});
+
 test("an idle consumer is woken by a plain LPUSH, without polling", async () => {
   const { list, name } = await openList();
   const seen: string[] = [];
@@ -221,25 +234,28 @@ test("the first handler can already stop its consumer", async () => {
   expect(await list.pop({ max: 2 })).toEqual(["b"]);
 });
 
-test("bytes that are not UTF-8 become dead letters, and are kept as they were", async () => {
-  const { list, name } = await openList();
-  const { client } = redis.server;
-  const latin1 = Buffer.from("café", "latin1");
-  await client.lpush(name, latin1, "by hand", latin1, "\uFFFD");
-  const [taken] = await list.take();
-  await list.complete(String(taken?.token));
-  const seen = [taken?.value];
-  const consumer = await list.consume((value) => seen.push(value));
-  await soon(() => list.depth()).toEqual(depthOf({ dead: 2 }));
-  await consumer.stop();
-  expect(seen).toEqual(["by hand", "\uFFFD"]);
-  expect((await list.deadLetters.list()).letters[1]).toMatchObject({
-    attempts: 1,
-    error: expect.stringContaining("not UTF-8"),
-  });
-  await list.deadLetters.requeue("all");
-  expect(await client.lrangeBuffer(name, 0, -1)).toEqual([latin1, latin1]);
-});
+test.each(["at-least-once", "at-most-once"] as const)(
+  "%s, bytes that are not UTF-8 become dead letters",
+  async (delivery) => {
+    const { list, name } = await openList();
+    const { client } = redis.server;
+    const latin1 = Buffer.from("café", "latin1");
+    await client.lpush(name, latin1, "by hand", latin1, "\uFFFD");
+    const [taken] = await list.take();
+    await list.complete(String(taken?.token));
+    const seen = [taken?.value];
+    const consumer = await list.consume((value) => seen.push(value), { delivery });
+    await soon(() => list.depth()).toEqual(depthOf({ dead: 2 }));
+    await consumer.stop();
+    expect(seen).toEqual(["by hand", "\uFFFD"]);
+    expect((await list.deadLetters.list()).letters[1]).toMatchObject({
+      attempts: 1,
+      error: expect.stringContaining("not UTF-8"),
+    });
+    await list.deadLetters.requeue("all");
+    expect(await client.lrangeBuffer(name, 0, -1)).toEqual([latin1, latin1]);
+  },
+);
 
 test.each<[string, (stop: () => Promise<void>) => unknown]>([
   ["returns", (stop) => stop()],

@@ -69,9 +69,9 @@ test("a failed first command fails the call before another is sent", async () =>
 
 /** Runs `fault` just before the second command leaves, and `cure` once that has settled. */
 function atSecondCommand(connection: Connection, fault: () => unknown, cure: () => unknown) {
-  const call = connection.call.bind(connection);
+  const call = connection.callPipelined.bind(connection);
   let count = 0;
-  connection.call = async (command, args) => {
+  connection.callPipelined = async (command, args) => {
     if (++count !== 2) return call(command, args);
     await fault();
     return call(command, args).finally(cure);

@@ -34,6 +34,25 @@ test("a body is stored if any id is new, and each id is in the audit log", async
   expect(await redis.server.client.info("keyspace")).toContain("expires=0");
 });
 
+test("large and small bodies arrive whole, also as a retry and as a dead letter", async () => {
+  const route = await openRoute();
+  const bodies = [20, 9000, 0, 600_000].map((size) => Buffer.alloc(size, `\n${size}\xff`, "latin1"));
+  await Promise.all(bodies.map((body, index) => route.accept({ ids: [index], body, key: "one" })));
+  const seen: Buffer[] = [];
+  await route.consume(({ body }) => Promise.reject(seen.push(body)), { maxAttempts: 2, backoff: "0s" });
+  await soon(() => route.depth()).toEqual(depthOf({ dead: 4 }));
+  const { letters } = await route.deadLetters.list();
+  expect(seen.map(String)).toEqual(bodies.flatMap((body) => [body, body]).map(String));
+  expect(Buffer.concat(letters.map(({ body }) => body)).equals(Buffer.concat(bodies))).toBe(true);
+});
+
+test("events with many ids do not share a script call", async () => {
+  const route = await openRoute();
+  await Promise.all(numbered(4).map((n) => route.accept(event(...numbered(1000).map((id) => `${n}-${id}`)))));
+  const [audit] = await redis.server.client.keys(`onceguard:{${redis.namespace()}:*audit`);
+  expect(await redis.server.client.xlen(String(audit))).toBe(4);
+});
+
 test("an id is new again after keep", async () => {
   const route = await openRoute();
   await route.accept(event("a"), { keep: "50ms" });
@@ -118,6 +137,7 @@ test("bad events are refused by name", async () => {
   await expect(route.accept(event())).rejects.toThrow(/at least one id/);
   await expect(route.accept(event("undefined"))).rejects.toThrow(/missing from the event/);
   await expect(route.accept(event(...numbered(1001)))).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
+  await expect(route.accept(event(...numbered(99).map((id) => id.padEnd(2000))))).rejects.toThrow(/list of ids/);
   await expect(route.accept({ ids: ["a"], body: "text" as never })).rejects.toThrow(/body/);
   await expect(route.accept({ ...event("a"), head: 1n })).rejects.toThrow(/head/);
 });

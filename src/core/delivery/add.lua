@@ -2,6 +2,12 @@
 
 local MAX_KEY_VALUES, MAX_KEY_BYTES = 10000, 67108864
 
+-- A fence as text. Formatting its two halves as integers is several times quicker than formatting a double.
+local function newId()
+  local fence = nextFence()
+  return string.format('%d%08d', (fence - fence % 1e8) / 1e8, fence % 1e8)
+end
+
 -- An inline caller watches its job. This is the latest time at which that can become ready.
 local function watchedUntil(terms)
   return terms.inline and now + terms.quiet
@@ -19,18 +25,18 @@ local function append(q, line, id, bytes, timing, terms)
     if line.head == line.tail then schedule(q, line.head, now) end
   end
   store(q, 'j' .. line.tail, job)
-  store(q, 'k' .. job.key, line)
+  store(q, q.linePrefix .. job.key, line)
   return true
 end
 
 -- Terms: keep; maxBacklog for a route; gathers; inline, with quiet, maxWait and maxItems.
--- Payload:  | length (4) | the JSON array [key or false, id…] | the value |
+-- Payload: the JSON array [key, id…], a line feed, and the value. The key is false for none, or true for the step's own.
 -- Without an id the token stands in for one, so that a repeat is recognised.
 -- Outcomes: added, duplicate (detail of both: the value's id), refused.
 steps['delivery.add'] = function(field, token, terms, payload)
-  local q, envelope, valueAt = openQueue(terms), unpacked('<I4c0', payload)
-  local ids = cjson.decode(envelope)
-  local key = table.remove(ids, 1) or nil
+  local q, ids = openQueue(terms), cjson.decode(string.sub(payload, 1, string.find(payload, '\n', 1, true) - 1))
+  local key, label = table.remove(ids, 1) or nil, string.sub(field, #q.kind + 2)
+  if key == true then key = label end
   q.seen = q.seen or 'seen:' .. #q.id .. ':' .. q.id
   local isNew, hasNew, earlier = {}, false, nil
   for i = 1, math.max(#ids, 1) do
@@ -50,18 +56,17 @@ steps['delivery.add'] = function(field, token, terms, payload)
     return 'duplicate', 0, 0, earlier
   end
 
-  local value = string.sub(payload, valueAt)
-  local line = terms.gathers and fetch(q, 'k' .. key)
-  if line and (line.count >= MAX_KEY_VALUES or line.bytes + #value > MAX_KEY_BYTES) then return 'refused' end
+  local line = terms.gathers and fetch(q, q.linePrefix .. key)
+  if line and (line.count >= MAX_KEY_VALUES or line.bytes + #payload > MAX_KEY_BYTES) then return 'refused' end
   if q.waiting + q.inFlight + q.retrying >= (terms.maxBacklog or NEVER) then return 'refused' end
   if not hasRoom() then return 'full' end
 
   register(q, 'addedAt')
   local id, timing = newId(), terms.inline and terms or q
-  write(q.jobs, id, value)
-  if not (line and append(q, line, id, #value, timing, terms)) then
+  write(q.jobs, id, payload)
+  if not (line and append(q, line, id, #payload, timing, terms)) then
     enqueue(q, id, {
-      parts = id, count = 1, bytes = #value, key = key, label = string.sub(field, #q.kind + 2), firstAt = now,
+      parts = id, count = 1, bytes = #payload, key = key, label = label, firstAt = now,
       open = terms.gathers, lastAt = terms.gathers and now, watched = watchedUntil(terms),
     }, timing)
   end

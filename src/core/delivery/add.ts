@@ -2,6 +2,10 @@ import type { Result, Terms } from "../engine/step.js";
 import { ADD } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
 
+/** Looking up, remembering and logging an id takes Redis as long as reading this many bytes. */
+const ID_WEIGHT = 512;
+const LINE_FEED = 10;
+
 export interface Addition {
   /** Its key in the audit log. */
   label: string;
@@ -16,13 +20,12 @@ export interface Addition {
 /** Runs the step of add.lua, which draws the payload. */
 export function add(queue: DeliveryQueue, terms: Terms, token: string, addition: Addition): Promise<Result> {
   const { label, key, ids, text, bytes } = addition;
-  const envelope = JSON.stringify([key ?? false, ...ids]);
-  const textAt = 4 + Buffer.byteLength(envelope);
-  const bytesAt = textAt + Buffer.byteLength(text);
-  const payload = Buffer.allocUnsafe(bytesAt + (bytes?.length ?? 0));
-  payload.writeUInt32LE(textAt - 4);
-  payload.write(envelope, 4);
-  payload.write(text, textAt);
-  if (bytes !== undefined) payload.set(bytes, bytesAt);
-  return queue.run(ADD, queue.auditKey(label), terms, token, payload);
+  const start = `${JSON.stringify([key === label || (key ?? false), ...ids])}\n${text}`;
+  const payload = bytes === undefined ? start : Buffer.concat([Buffer.from(start), bytes]);
+  return queue.run(ADD, { key: queue.auditKey(label), terms, token, payload, weight: ID_WEIGHT * ids.length });
+}
+
+/** Where the value starts in a payload, which is stored whole. */
+export function valueStart(stored: Buffer): number {
+  return stored.indexOf(LINE_FEED) + 1;
 }

@@ -9,12 +9,12 @@ import { type Failure, releasePayload } from "./rules.js";
 import type { Take } from "./take.js";
 
 /** A job whose lease this process holds and renews. */
-export interface Attempt<Value = unknown> {
-  job: Job<Value>;
+export interface Attempt {
+  job: Job;
   holder: Holder;
 }
 
-export function hold<Value>(queue: DeliveryQueue, take: Take<Value>, lease: number): Attempt<Value>[] {
+export function hold(queue: DeliveryQueue, take: Take, lease: number): Attempt[] {
   let claim = take.result;
   return take.jobs.map((job) => {
     if (claim.fence !== job.fence || claim.tally !== job.attempt)
@@ -69,7 +69,13 @@ export class Settler {
 
   private async finish(attempts: Attempt[], terms: Terms, payload: string): Promise<Result> {
     const { job, holder } = attempts[0] as Attempt;
-    const step = this.queue.step(this.queue.auditKey(job.about.label), terms, holder.token, payload);
+    const step = {
+      key: this.queue.auditKey(job.about.label),
+      terms,
+      token: holder.token,
+      payload,
+      touches: this.queue.keys,
+    };
     try {
       return await holder.finishWith(CONSUME, step, true);
     } finally {

@@ -1,4 +1,16 @@
--- What an operator can do with a dead letter.
+-- What an operator can do with a dead letter, and how a plain pop makes one.
+
+-- Terms: error. Payload: a value that has left its list. Outcome: dead.
+steps['delivery.bury'] = function(_, token, terms, value)
+  local q, id = openQueue(terms), '0-' .. token
+  logged = not fetch(q, 'j' .. id)
+  if logged then
+    register(q, 'takenAt')
+    write(q.jobs, id, value)
+    bury(q, id, { parts = id, count = 1, bytes = #value, attempts = 1 }, terms.error)
+  end
+  return 'dead'
+end
 
 local function withDeadLetter(terms, id, outcome, act)
   local q = openQueue(terms)

@@ -2,9 +2,9 @@ import type { Reply } from "../engine/step.js";
 import { invalid, OnceguardError, shown } from "../errors.js";
 import { isoTime } from "../lease/view.js";
 import { integer, optionsReader, type Rule } from "../options.js";
-import { decodeJobs } from "./job.js";
+import { type JobReader, readJobs } from "./job.js";
 import { DEAD_LETTERS, INSPECT } from "./programs.js";
-import type { DeliveryQueue, Shape } from "./queue.js";
+import type { DeliveryQueue } from "./queue.js";
 import type { DeadLetters } from "./types.js";
 
 const MAX_IDS = 1000;
@@ -16,17 +16,14 @@ const cursorRule: Rule<string> = (given = "0", name) => {
 };
 const readOptions = optionsReader("deadLetters.list", { limit: integer(PAGE, { max: MAX_IDS }), after: cursorRule });
 
-export function deadLettersOf<Content, Value>(
-  queue: DeliveryQueue,
-  shape: Shape<Content, Value>,
-): DeadLetters<Content> {
+export function deadLettersOf<Content>(queue: DeliveryQueue, read: JobReader<Content>): DeadLetters<Content> {
   return {
     async list(options) {
-      const { detail } = await queue.run(INSPECT, queue.id, queue.terms("dead", readOptions(options)));
-      const [packed, cursor] = detail as [Buffer, Buffer];
-      const letters = decodeJobs(packed, shape.readValue).map((job) => ({
+      const { detail } = await queue.run(INSPECT, { key: queue.id, terms: queue.terms("dead", readOptions(options)) });
+      const [page, cursor] = detail as [Reply[], Buffer];
+      const letters = (await readJobs(queue, page)).map((job) => ({
         id: job.id,
-        ...shape.content(job),
+        ...read(job),
         error: job.about.error as string,
         attempts: job.attempt,
         failedAt: isoTime(job.about.failedAt as number),
@@ -47,7 +44,9 @@ async function changeEach(
   for await (const page of ids === "all" ? allIds(queue) : [checkedIds(ids)]) {
     const keys = await Promise.all(page.map((id) => queue.auditKeyOf(id)));
     const results = await Promise.all(
-      page.map((id, index) => queue.run(DEAD_LETTERS, keys[index] as string, queue.terms(verb), undefined, id)),
+      page.map((id, index) =>
+        queue.run(DEAD_LETTERS, { key: keys[index] as string, terms: queue.terms(verb), payload: id }),
+      ),
     );
     count += results.filter(({ outcome, resent }) => outcome !== "absent" || resent).length;
   }
@@ -59,7 +58,7 @@ async function* allIds(queue: DeliveryQueue): AsyncGenerator<string[]> {
   let upTo: string | undefined;
   for (let after = "0"; after !== ""; ) {
     const terms = queue.terms("dead", { after, upTo, limit: PAGE, idsOnly: true });
-    const { detail, fence } = await queue.run(INSPECT, queue.id, terms);
+    const { detail, fence } = await queue.run(INSPECT, { key: queue.id, terms });
     const [ids, cursor] = detail as [Reply[], Buffer];
     upTo ??= String(fence);
     after = String(cursor);

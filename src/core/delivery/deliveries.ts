@@ -3,9 +3,9 @@ import { optionalLeaseRule, progressRule } from "../lease/rules.js";
 import { isoTime } from "../lease/view.js";
 import { duration, flag, optional, optionsReader, text } from "../options.js";
 import { deadLettersOf } from "./dead-letters.js";
-import { readJobToken } from "./job.js";
+import { type JobReader, readJobToken } from "./job.js";
 import { CONSUME, INSPECT } from "./programs.js";
-import type { DeliveryQueue, Shape } from "./queue.js";
+import type { DeliveryQueue } from "./queue.js";
 import { releasePayload } from "./rules.js";
 import type { Deliveries, ReleaseOptions } from "./types.js";
 
@@ -17,23 +17,28 @@ const readRelease = optionsReader("release", {
 });
 
 /** The steps by hand and the operator's view, which a list, a gather and a route share. */
-export function deliveriesOf<Content, Value>(queue: DeliveryQueue, shape: Shape<Content, Value>): Deliveries<Content> {
+export function deliveriesOf<Content>(queue: DeliveryQueue, read: JobReader<Content>): Deliveries<Content> {
   async function end(verb: string, takeToken: string, id: string, payload: string): Promise<string> {
     const terms = queue.terms(verb, { byHand: true });
-    const result = await queue.run(CONSUME, await queue.auditKeyOf(id), terms, takeToken, payload);
+    const result = await queue.run(CONSUME, { key: await queue.auditKeyOf(id), terms, token: takeToken, payload });
     return ownersResult(result, queue.leaseField(id)).outcome;
   }
 
   return {
     name: queue.name,
-    deadLetters: deadLettersOf(queue, shape),
+    deadLetters: deadLettersOf(queue, read),
     depth: () => queue.depth(),
 
     async renew(token: string, options?: RenewOptions): Promise<Renewed> {
       const [takeToken, id] = readJobToken(token);
       const { lease, progress } = readRenew(options);
       const field = queue.leaseField(id);
-      const result = await queue.run(INSPECT, field, queue.terms("renew", { lease }), takeToken, progress);
+      const result = await queue.run(INSPECT, {
+        key: field,
+        terms: queue.terms("renew", { lease }),
+        token: takeToken,
+        payload: progress,
+      });
       const { fence, detail } = ownersResult(result, field);
       return { status: "renewed", fence, expiresAt: isoTime(detail as number) };
     },

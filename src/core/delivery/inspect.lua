@@ -1,4 +1,4 @@
--- Steps that only look or renew.
+-- Steps that wait for no replica: they look, renew, or keep the list of queues.
 
 steps['delivery.depth'] = function(_, _, terms)
   local q = openQueue(terms)
@@ -28,7 +28,7 @@ end
 -- A page of dead letters. Terms: after, upTo (places in `dead`, as text), limit, idsOnly.
 -- Detail: { the letters or their ids, the place of the last one if more follow }. The fence is the latest place so far.
 steps['delivery.dead'] = function(_, _, terms)
-  local q, out, bytes, cursor = openQueue(terms), {}, 0, ''
+  local q, out, bytes, cursor = openQueue(terms), { places = {} }, 0, ''
   local found =
     call('ZRANGEBYSCORE', q.dead, '(' .. terms.after, terms.upTo or '+inf', 'WITHSCORES', 'LIMIT', 0, terms.limit + 1)
   for i = 1, #found / 2 do
@@ -37,25 +37,19 @@ steps['delivery.dead'] = function(_, _, terms)
       break
     end
     local id = found[2 * i - 1]
-    if terms.idsOnly then out[i] = id else bytes = bytes + describe(q, out, id, 0, fetch(q, 'j' .. id)) end
+    local job = not terms.idsOnly and fetch(q, 'j' .. id)
+    if job then bytes = bytes + describe(q, out, id, 0, job.attempts, job) else out[i] = id end
   end
   logged = false
-  return 'found', math.max(lastFence, micros), 0, { terms.idsOnly and out or table.concat(out), cursor }
+  return 'found', math.max(lastFence, micros), 0, { withValues(q, out), cursor }
 end
 
--- On a Cluster a list's own registration lies beside the list, where nobody would look. Payload: "list:name".
-steps['delivery.register'] = function(_, _, _, id)
+-- On a Cluster a list's own registration lies beside the list, where nobody would look. Terms: isListed.
+steps['delivery.register'] = function(id, _, terms)
   logged = false
   hasRoom()
-  call('SADD', QUEUES, id)
+  call(terms.isListed and 'SADD' or 'SREM', QUEUES, id)
   return 'registered'
-end
-
-steps['delivery.unregister'] = function(_, _, _, id)
-  logged = false
-  hasRoom()
-  call('SREM', QUEUES, id)
-  return 'unregistered'
 end
 
 -- One page of the partition's queues. Payload: the cursor.

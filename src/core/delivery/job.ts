@@ -1,80 +1,73 @@
-// Jobs as a script returns them, end to end. `describe` in queue.lua writes this:
+// Jobs as a script returns them, end to end in one array. `describe` in queue.lua writes this:
 //
-//   | length (1) | id | fence (double) | attempt (4) | length (4) | about, as JSON | count (2) | length (4) | value | …
+//   | id | fence | attempt | key | label | firstAt | isSuspect | error | failedAt | count | value… |
+//
+// A large job has the count 0, and in place of its values their fields in the jobs hash, with spaces between.
+import type { Reply } from "../engine/step.js";
 import { invalid } from "../errors.js";
+import type { DeliveryQueue } from "./queue.js";
 
-export interface About {
+interface About {
   /** Jobs with the same key are delivered in order. */
-  key?: string;
+  key?: string | undefined;
   /** Its key in the audit log, where that is not the queue's name. */
-  label?: string;
+  label?: string | undefined;
   firstAt?: number;
-  error?: string;
-  failedAt?: number;
   /** It may be what crashes its process: see `fail` in retry.lua. */
-  isSuspect?: true;
+  isSuspect?: boolean;
+  error?: string | undefined;
+  failedAt?: number;
 }
 
-export interface Job<Value> {
+export interface Job {
   id: string;
   fence: number;
   attempt: number;
   about: About;
-  values: Value[];
+  values: Buffer[];
 }
 
-/** Reads one stored value out of a reply. */
-export type ValueReader<Value> = (reply: Buffer, start: number, end: number) => Value;
+/** How a feature turns a job into what its handler gets. */
+export type JobReader<Content> = (job: Job) => Content;
 
-export const readText: ValueReader<string> = (reply, start, end) => reply.toString("utf8", start, end);
-
+const HEAD_LENGTH = 10;
 const NOTHING: About = {};
-const ARRAY_16 = 0xdc;
-/** The markers of strings with a length of 1, 2 and 4 bytes start here. A lower one holds the length itself. */
-const STRING_8 = 0xd9;
 
-export function decodeJobs<Value>(reply: Buffer, readValue: ValueReader<Value>): Job<Value>[] {
-  const view = new DataView(reply.buffer, reply.byteOffset, reply.length);
-  const jobs: Job<Value>[] = [];
+/** Leaves out a large job that another caller has ended since the script ran. */
+export async function readJobs(queue: DeliveryQueue, reply: Reply[]): Promise<Job[]> {
+  const jobs: Job[] = [];
+  const large = new Map<Job, string[]>();
   for (let at = 0; at < reply.length; ) {
-    const idEnd = at + 1 + view.getUint8(at);
-    const aboutEnd = idEnd + 16 + view.getUint32(idEnd + 12, true);
-    const job: Job<Value> = {
-      id: reply.toString("latin1", at + 1, idEnd),
-      fence: view.getFloat64(idEnd, true),
-      attempt: view.getUint32(idEnd + 8, true),
-      about: JSON.parse(readText(reply, idEnd + 16, aboutEnd)),
-      values: new Array(view.getUint16(aboutEnd, true)),
+    const [id, fence, attempt, key, label, firstAt, isSuspect, error, failedAt, count] = reply.slice(
+      at,
+      at + HEAD_LENGTH,
+    );
+    const about = {
+      key: key?.toString(),
+      label: label?.toString(),
+      firstAt: firstAt as number,
+      isSuspect: isSuspect === 1,
+      error: error?.toString(),
+      failedAt: failedAt as number,
     };
-    at = aboutEnd + 2;
-    for (let index = 0; index < job.values.length; index++) {
-      const start = at + 4;
-      at = start + view.getUint32(at, true);
-      job.values[index] = readValue(reply, start, at);
-    }
+    const end = at + HEAD_LENGTH + ((count as number) || 1);
+    const values = reply.slice(at + HEAD_LENGTH, end) as Buffer[];
+    const job = { id: String(id), fence: fence as number, attempt: attempt as number, about, values };
+    if (count === 0) large.set(job, String(values[0]).split(" "));
     jobs.push(job);
+    at = end;
   }
-  return jobs;
+  if (large.size === 0) return jobs;
+
+  const stored = await queue.readValues([...large.values()].flat());
+  for (const [job, fields] of large) job.values = stored.splice(0, fields.length) as Buffer[];
+  return jobs.filter(({ values }) => values.every(Boolean));
 }
 
-/** The values that `takeFromList` in take.lua packed: a MessagePack array of at most 65,535 strings. */
-export function decodeListed<Value>(reply: Buffer, fence: number, readValue: ValueReader<Value>): Job<Value>[] {
-  const jobs: Job<Value>[] = [];
+/** The values that `takeFromList` in take.lua took off the user's list. */
+export function listedJobs(values: Buffer[], fence: number): Job[] {
   const stem = `${fence}-`;
-  for (let at = reply[0] === ARRAY_16 ? 3 : 1; at < reply.length; ) {
-    const marker = reply[at] as number;
-    const width = marker < STRING_8 ? 0 : 1 << (marker - STRING_8);
-    const start = at + 1 + width;
-    at = start + (width === 0 ? marker & 31 : reply.readUIntBE(at + 1, width));
-    jobs.push({
-      id: stem + (jobs.length + 1),
-      fence,
-      attempt: 1,
-      about: NOTHING,
-      values: [readValue(reply, start, at)],
-    });
-  }
-  return jobs;
+  return values.map((value, index) => ({ id: stem + (index + 1), fence, attempt: 1, about: NOTHING, values: [value] }));
 }
 
 /** The token that a caller gets: the secret of the take, and which of its jobs is meant. */

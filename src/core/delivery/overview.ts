@@ -21,8 +21,8 @@ export async function* scanQueues(session: Session): AsyncGenerator<DeliveryQueu
 }
 
 /** Lists a queue that lies beside a user's key on a Cluster. Any other is listed by its own steps. */
-export async function register(queue: DeliveryQueue, verb: "register" | "unregister" = "register"): Promise<void> {
+export async function register(queue: DeliveryQueue, isListed = true): Promise<void> {
   await queue.open();
   if (queue.partition.isAudited) return;
-  await queue.engine.run(INSPECT, { key: queue.id, terms: queue.terms(verb), payload: queue.id });
+  await queue.engine.run(INSPECT, { key: queue.id, terms: queue.terms("register", { isListed }) });
 }

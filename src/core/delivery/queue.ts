@@ -4,15 +4,8 @@ import type { Program } from "../engine/program.js";
 import type { Result, Step, Terms, TermsFields } from "../engine/step.js";
 import { nameText } from "../key.js";
 import type { Session } from "../session.js";
-import type { Job, ValueReader } from "./job.js";
 import { INSPECT } from "./programs.js";
 import type { Depth, QueueKind } from "./types.js";
-
-/** How a feature turns a job into what its handler gets. */
-export interface Shape<Content, Value> {
-  readValue: ValueReader<Value>;
-  content(job: Job<Value>): Content;
-}
 
 interface Place {
   partition: Partition;
@@ -43,6 +36,11 @@ export class DeliveryQueue {
     return (this.place as Place).partition;
   }
 
+  /** The Redis keys that its steps declare. Known after `open`. */
+  get keys(): readonly string[] {
+    return (this.place as Place).keys;
+  }
+
   async open(): Promise<void> {
     const store = await this.engine.open();
     const isList = this.kind === "list";
@@ -71,25 +69,28 @@ export class DeliveryQueue {
     return `${this.id}#${id}`;
   }
 
-  /** A step with the queue's keys declared. The queue must be open. */
-  step(key: string, terms: Terms, token?: string, payload?: string | Buffer): Step {
-    return { key, terms, token, payload, touches: (this.place as Place).keys };
+  /** Declares the queue's keys in the step, and runs it. */
+  run(program: Program, step: Step): Promise<Result> {
+    if (this.place === undefined) return this.open().then(() => this.run(program, step));
+    step.touches = this.place.keys;
+    return this.engine.run(program, step, this.place.partition);
   }
 
-  run(program: Program, key: string, terms: Terms, token?: string, payload?: string | Buffer): Promise<Result> {
-    if (this.place === undefined) return this.open().then(() => this.run(program, key, terms, token, payload));
-    return this.engine.run(program, this.step(key, terms, token, payload), this.place.partition);
+  /** Reads values past Lua, which would spend a microsecond on each kilobyte. */
+  readValues(fields: string[]): Promise<(Buffer | null)[]> {
+    const reading = this.engine.connection.callBuffer("HMGET", [this.partition.key(`jobs:${this.id}`), ...fields]);
+    return reading as Promise<(Buffer | null)[]>;
   }
 
   /** The audit key of a job that is known only by its id. */
   async auditKeyOf(id: string): Promise<string> {
     if (this.kind === "list") return this.id;
-    const { detail } = await this.run(INSPECT, this.id, this.terms("label"), undefined, id);
+    const { detail } = await this.run(INSPECT, { key: this.id, terms: this.terms("label"), payload: id });
     return this.auditKey(detail?.toString());
   }
 
   async depth(): Promise<Depth> {
-    const { detail } = await this.run(INSPECT, this.id, this.terms("depth"));
+    const { detail } = await this.run(INSPECT, { key: this.id, terms: this.terms("depth") });
     const [waiting, inFlight, retrying, dead] = detail as [number, number, number, number];
     return { waiting, inFlight, retrying, dead };
   }

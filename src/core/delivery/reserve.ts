@@ -8,8 +8,8 @@ import type { Unstarted } from "./take.js";
 const HORIZON = 5;
 
 /** Jobs that are leased and wait for a free slot. */
-export class Reserve<Value> {
-  private readonly attempts = new Queue<Attempt<Value>>();
+export class Reserve {
+  private readonly attempts = new Queue<Attempt>();
   /** When each take that is still here arrived, by its token. */
   private readonly arrivals = new Map<string, number>();
   private streak = 0;
@@ -53,12 +53,12 @@ export class Reserve<Value> {
     this.streak = 0;
   }
 
-  add(attempts: Attempt<Value>[]): void {
+  add(attempts: Attempt[]): void {
     for (const attempt of attempts) this.attempts.push(attempt);
     if (attempts[0] !== undefined) this.arrivals.set(attempts[0].holder.token, performance.now());
   }
 
-  next(): Attempt<Value> | undefined {
+  next(): Attempt | undefined {
     const attempt = this.attempts.shift();
     const token = attempt?.holder.token;
     if (token !== undefined && token !== this.attempts.first?.holder.token) this.arrivals.delete(token);

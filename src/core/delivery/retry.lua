@@ -1,6 +1,7 @@
 -- The leases of a take, and what becomes of a job whose lease ends without success.
 
-local HAS_JOB = 'j' -- a lease's fingerprint, unless it is for a list's value on its first attempt
+-- A lease's fingerprint: it is for a list's value on its first attempt, a job in a line, or any other job.
+local LISTED, IN_LINE, ALONE = '', 'k', 'j'
 local CRASHED = 'Its lease ran out: the handler crashed or lost its link.'
 local SUSPECT_AFTER = 3 -- crashes in a row
 
@@ -10,34 +11,35 @@ local function watchTake(q, token, deadline)
   if deadline < q.recoverAt then q.recoverAt = deadline end
 end
 
-local TAKE = '<I4dI4'
-
-local function openTake(q, token, terms, ids, fence, listed)
-  q.inFlight = q.inFlight + #ids + listed
-  write(q.jobs, 't' .. token, pack(TAKE, #ids + listed, fence, listed) .. table.concat(ids, ' '))
+-- `take` has the fence and count (`listed`) of its list values, if it got any.
+local function openTake(q, token, terms, ids, take)
+  take.ids, take.left = table.concat(ids, ' '), #ids + (take.listed or 0)
+  q.inFlight = q.inFlight + take.left
+  store(q, 't' .. token, take)
   watchTake(q, token, now + terms.lease)
 end
 
 -- Counts `ended` of the take's leases as gone.
 local function shrinkTake(q, token, ended)
-  local take = read(q.jobs, 't' .. token)
-  local left = unpacked('<I4', take) - ended
-  q.inFlight = q.inFlight - ended
-  write(q.jobs, 't' .. token, left > 0 and pack('<I4', left) .. string.sub(take, 5))
-  if left == 0 then
-    write(q.jobs, 'v' .. token, false)
-    hasRoom()
-    call('ZREM', q.taken, token)
+  local take = fetch(q, 't' .. token)
+  take.left, q.inFlight = take.left - ended, q.inFlight - ended
+  store(q, 't' .. token, take.left > 0 and take)
+  if take.left > 0 then return end
+  if take.isLarge then
+    for i = 1, take.listed do write(q.jobs, 'v' .. token .. i, false) end
+  elseif take.listed then
+    store(q, 'v' .. token, false)
   end
+  hasRoom()
+  call('ZREM', q.taken, token)
 end
 
 -- The leases that a take still holds, in the order taken, each with its job's id and its field.
 local function leasesOf(q, token)
-  local take, held, fields = read(q.jobs, 't' .. token), {}, {}
+  local take, held, fields = fetch(q, 't' .. token), {}, {}
   if not take then return held end
-  local _, fence, listed, idsAt = unpacked(TAKE, take)
-  local ids = words(string.sub(take, idsAt))
-  for i = 1, listed do ids[#ids + 1] = string.format('%.0f-%d', fence, i) end
+  local ids = words(take.ids)
+  for i = 1, take.listed or 0 do ids[#ids + 1] = string.format('%.0f-%d', take.fence, i) end
   for i, id in ipairs(ids) do fields[i] = q.leasePrefix .. id end
   for i, stored in ipairs(readMany(leases, fields)) do
     if stored and string.sub(stored, 1, 16) == token then
@@ -51,14 +53,22 @@ end
 
 -- The stored job, or a stand-in that holds a list's value.
 local function jobOf(q, id, lease)
-  if lease.fingerprint == HAS_JOB then return fetch(q, 'j' .. id) end
-  if q.unpackedTake ~= lease.token then q.unpackedTake, q.values = lease.token, fetch(q, 'v' .. lease.token) end
-  return { parts = id, count = 1, attempts = 1, value = q.values[tonumber(string.match(id, '%d+$'))] }
+  if lease.fingerprint ~= LISTED then return fetch(q, 'j' .. id) end
+  local values, number = fetch(q, 'v' .. lease.token), string.match(id, '%d+$')
+  local value = values and values[tonumber(number)] or read(q.jobs, 'v' .. lease.token .. number)
+  return { parts = id, count = 1, bytes = #value, value = value }
 end
 
 local function endLease(q, id, lease)
   write(leases, q.leasePrefix .. id, false)
   shrinkTake(q, lease.token, 1)
+end
+
+-- The job keeps its place in its line.
+local function putBack(q, id, job)
+  countIdle(q, job, 1)
+  store(q, 'j' .. id, job)
+  schedule(q, id, job.readyAt)
 end
 
 -- Doubles with each attempt. Up to a quarter is added, so that jobs which failed together do not return together.
@@ -67,20 +77,12 @@ local function backoff(policy, attempts)
   return math.floor(math.min(wait, math.max(policy.maxBackoff, policy.backoff)))
 end
 
--- Makes the head of a line a dead letter. The caller stores it.
-local function bury(q, id, job)
-  hasRoom()
-  call('ZADD', q.dead, nextFence(), id)
-  leaveLine(q, job)
-  job.next, job.watched = nil, nil
-end
-
 -- Ends a failed attempt by the policy of the take, wherever it is ended from. `wait` replaces the back-off.
 -- Returns the job, and whether it is dead.
 local function fail(q, id, lease, reason, wait, isHopeless)
   local policy, job = termsOf(lease.terms), jobOf(q, id, lease)
   if job.value then write(q.jobs, id, job.value) end
-  job.value = nil
+  job.value, job.attempts = nil, lease.attempt
   endLease(q, id, lease)
   -- A crash takes every job of its process along. Retried together, they would all end as dead letters.
   job.crashes = reason == CRASHED and (job.crashes or 0) + 1 or nil
@@ -89,13 +91,11 @@ local function fail(q, id, lease, reason, wait, isHopeless)
   local isDead = isHopeless or job.attempts >= (policy.maxAttempts or NEVER)
     or now - job.failingSince >= (policy.retryFor or NEVER)
   if isDead then
-    bury(q, id, job)
+    bury(q, id, job, reason)
   else
     job.readyAt = isSuspect and SUSPECT or now + (wait or backoff(policy, job.attempts))
-    q.retrying = q.retrying + 1
-    schedule(q, id, job.readyAt)
+    putBack(q, id, job)
   end
-  store(q, 'j' .. id, job)
   return job, isDead
 end
 
@@ -125,24 +125,27 @@ local function recover(q)
   q.recoverAt = firstScore(q.taken)
 end
 
--- Leases a stored job and adds it to the reply. Returns the cost of its values, and the fence.
+-- Leases a stored job and adds it to the reply. Returns the cost of its values, and the fence. Only the lease counts
+-- this attempt until it has failed.
 local function start(q, out, id, job, token, terms)
-  if job.attempts == 0 then q.waiting = q.waiting - job.count else q.retrying = q.retrying - 1 end
-  job.attempts, job.open = job.attempts + 1, nil
-  store(q, 'j' .. id, job)
+  countIdle(q, job, -1)
+  if job.open then
+    job.open = nil
+    store(q, 'j' .. id, job)
+  end
   wakeLine(q, job)
-  local lease, fence = grant(token, terms, job.attempts, HAS_JOB)
+  local lease, fence = grant(token, terms, job.attempts + 1, job.key and IN_LINE or ALONE)
   write(leases, q.leasePrefix .. id, lease)
-  return describe(q, out, id, fence, job), fence
+  return describe(q, out, id, fence, job.attempts + 1, job), fence
 end
 
 -- If the take was made before and its reply lost, extends its leases and returns its jobs again.
 local function repeatTake(q, token, terms)
-  local held, out = leasesOf(q, token), {}
+  local held, out = leasesOf(q, token), { places = {} }
   for _, lease in ipairs(held) do
     lease.deadline = math.max(lease.deadline, now + terms.lease)
     write(leases, lease.field, encodeLease(lease))
-    describe(q, out, lease.id, lease.fence, jobOf(q, lease.id, lease))
+    describe(q, out, lease.id, lease.fence, lease.attempt, jobOf(q, lease.id, lease))
   end
-  return #held > 0 and table.concat(out)
+  return #held > 0 and withValues(q, out)
 end

@@ -23,7 +23,7 @@ export const consumeRules = {
   pollInterval: duration("1s", { min: 1, max: 3_600_000 }),
 };
 
-export type RetrySettings = Settings<typeof retryRules>;
+type RetrySettings = Settings<typeof retryRules>;
 export type ConsumeSettings = Settings<typeof consumeRules>;
 
 /** The part of a take's terms that decides what follows a failure. It is stored with each lease. */

@@ -2,7 +2,8 @@ import { performance } from "node:perf_hooks";
 import { OnceguardError } from "../errors.js";
 import { leaseLost } from "../lease/holder.js";
 import { type Attempt, DeliveryContext, Settler } from "./attempt.js";
-import type { DeliveryQueue, Shape } from "./queue.js";
+import type { JobReader } from "./job.js";
+import type { DeliveryQueue } from "./queue.js";
 import type { Reserve } from "./reserve.js";
 import { failureOf } from "./rules.js";
 import type { Handler } from "./types.js";
@@ -10,7 +11,7 @@ import type { Handler } from "./types.js";
 /** Handlers that never wait get the event loop for this many milliseconds at a time. */
 const MAX_TURN = 2;
 
-export interface RunnerEvents {
+interface RunnerEvents {
   /** Handlers have returned, and the steps that end their leases are on their way. */
   onProgress(): void;
   /** Something that must land before the consumer counts as stopped. */
@@ -18,7 +19,7 @@ export interface RunnerEvents {
 }
 
 /** Calls a consumer's handler and records how it went. Successes of one tick are acknowledged together. */
-export class Runner<Content, Value> {
+export class Runner<Content> {
   /** Slots in use. */
   running = 0;
   /** One of them holds a job that may crash the process. */
@@ -30,8 +31,8 @@ export class Runner<Content, Value> {
 
   constructor(
     private readonly queue: DeliveryQueue,
-    private readonly call: { shape: Shape<Content, Value>; handler: Handler<Content>; concurrency: number },
-    private readonly reserve: Reserve<Value>,
+    private readonly call: { read: JobReader<Content>; handler: Handler<Content>; concurrency: number },
+    private readonly reserve: Reserve,
     private readonly events: RunnerEvents,
   ) {
     this.settler = new Settler(queue);
@@ -40,7 +41,7 @@ export class Runner<Content, Value> {
   /** Fills the free slots from the reserve. */
   readonly fill = (): void => {
     while (this.running < this.call.concurrency && this.reserve.length > 0) {
-      const attempt = this.reserve.next() as Attempt<Value>;
+      const attempt = this.reserve.next() as Attempt;
       if (attempt.holder.isTrusted) {
         this.running++;
         void this.run(attempt);
@@ -53,7 +54,7 @@ export class Runner<Content, Value> {
   };
 
   /** At most once: the handler runs only after Redis has confirmed that nobody else will get the job. */
-  async runAcknowledged(attempts: Attempt<Value>[]): Promise<void> {
+  async runAcknowledged(attempts: Attempt[]): Promise<void> {
     let unconfirmed: Attempt[] = attempts;
     this.running += attempts.length;
     try {
@@ -70,14 +71,14 @@ export class Runner<Content, Value> {
   }
 
   /** Not a method: `untilStopped` knows this consumer's handlers by it. */
-  readonly run = async (attempt: Attempt<Value>): Promise<void> => {
+  readonly run = async (attempt: Attempt): Promise<void> => {
     const { job, holder } = attempt;
-    const { handler, shape } = this.call;
+    const { handler, read } = this.call;
     const startedAt = performance.now();
     let hasFailed = false;
     if (job.about.isSuspect) this.hasSuspect = true;
     try {
-      await handler(shape.content(job), new DeliveryContext(attempt));
+      await handler(read(job), new DeliveryContext(attempt));
       if (holder.place >= 0) this.succeeded.push(attempt);
     } catch (cause) {
       hasFailed = true;

@@ -14,14 +14,12 @@ end
 -- The hot path: a consumer finishes all the list values of a take together. If the take has lost none of its leases,
 -- they are all still its own and need no reading. Returns the fence if that was so.
 local function completeWhole(q, token, fields)
-  local take = read(q.jobs, 't' .. token)
-  if not take then return end
-  local left, fence, listed, idsAt = unpacked(TAKE, take)
-  if idsAt <= #take or left ~= listed or left ~= #fields then return end
+  local take = fetch(q, 't' .. token)
+  if not take or take.ids ~= '' or take.left ~= take.listed or take.left ~= #fields then return end
   local oldLeases = leases.changed
-  for i = 1, left do oldLeases[fields[i]] = false end
-  shrinkTake(q, token, left)
-  return fence
+  for i = 1, #fields do oldLeases[fields[i]] = false end
+  shrinkTake(q, token, #fields)
+  return take.fence
 end
 
 -- Payload: the leases' fields, as a JSON array. Outcomes: completed, lost. Detail: the lost fields, if only some were.
@@ -39,9 +37,9 @@ steps['delivery.complete'] = function(_, token, terms, payload)
     end
     if stored and owner == token then
       oldLeases[fields[i]] = false
-      if fingerprint == HAS_JOB then
+      if fingerprint ~= LISTED then
         local id = string.sub(fields[i], #q.leasePrefix + 1)
-        local job = fetch(q, 'j' .. id)
+        local job = fingerprint == IN_LINE and fetch(q, 'j' .. id) or { parts = id }
         leaveLine(q, job)
         erase(q, id, job)
       end
@@ -87,10 +85,7 @@ steps['delivery.return'] = function(_, token, terms, firstId)
     if job.value then
       call(terms.side == 'left' and 'LPUSH' or 'RPUSH', q.list, job.value)
     else
-      job.attempts = job.attempts - 1
-      if job.attempts == 0 then q.waiting = q.waiting + job.count else q.retrying = q.retrying + 1 end
-      store(q, 'j' .. id, job)
-      schedule(q, id, job.readyAt)
+      putBack(q, id, job)
     end
     endLease(q, id, held[i])
     returned = returned + 1

@@ -1,28 +1,33 @@
 -- Hands jobs out: first stored ones that are ready, then for a list the values on the user's own key.
 
 local MAX_REPLY_BYTES = 1048576
-local MAX_PIECE = 64
+local MAX_PIECE, LARGE_VALUE = 64, 1024
 
 -- Values that were added before the gather's maxItems was known can make a job too long. The rest becomes the next.
 local function split(q, id, job, size)
-  local parts, line = words(job.parts), fetch(q, 'k' .. job.key)
-  local restId, rest, bytes = parts[size + 1], fetch(q, 'j' .. id), 0
+  local parts, line = words(job.parts), fetch(q, q.linePrefix .. job.key)
+  local restId, rest, bytes = parts[size + 1], {}, 0
+  for name, value in pairs(job) do rest[name] = value end
   for _, value in ipairs(readMany(q.jobs, { unpack(parts, 1, size) })) do bytes = bytes + #value end
   rest.parts, rest.count, rest.bytes = table.concat(parts, ' ', size + 1), job.count - size, job.bytes - bytes
   job.parts, job.count, job.bytes, job.next = table.concat(parts, ' ', 1, size), size, bytes, restId
   if line.tail == id then line.tail = restId end
+  store(q, 'j' .. id, job)
   store(q, 'j' .. restId, rest)
-  store(q, 'k' .. job.key, line)
+  store(q, q.linePrefix .. job.key, line)
 end
 
 -- Adding to an open job leaves its score alone, so one that turns out not to be ready is moved on here.
 local function takeStored(q, out, ids, max, suspects, token, terms)
-  local bytes, due = 0, call('ZRANGEBYSCORE', q.due, 0, now, 'LIMIT', 0, terms.quiet and max + 32 or max)
+  local bytes, due = 0, call('ZRANGEBYSCORE', dueKey(q), 0, now, 'LIMIT', 0, terms.quiet and max + 32 or max)
   if q.dueAt == SUSPECT and suspects > 0 then
     for i, id in ipairs(call('ZRANGEBYSCORE', q.due, SUSPECT, SUSPECT, 'LIMIT', 0, suspects)) do table.insert(due, i, id) end
   end
-  for _, id in ipairs(due) do
-    local job = fetch(q, 'j' .. id)
+  local fields = {}
+  for i = 1, #due do fields[i] = 'j' .. due[i] end
+  local packed = #due > 0 and call('HMGET', q.jobs.key, unpack(fields))
+  for i, id in ipairs(due) do
+    local job = fetch(q, fields[i], packed[i])
     local at = readyAt(job, q)
     if at > now then
       schedule(q, id, at)
@@ -36,7 +41,7 @@ local function takeStored(q, out, ids, max, suspects, token, terms)
     hasRoom()
     call('ZREM', q.due, unpack(ids))
   end
-  q.dueAt = firstScore(q.due)
+  q.dueAt = firstScore(dueKey(q))
   return bytes
 end
 
@@ -66,19 +71,24 @@ local function popInto(values, max, bytes, list, length, fromLeft)
   return bytes
 end
 
--- The hot path. These values get no job: they are stored and sent as one string, and their leases are one string under
--- several fields. Returns whether the list has more, how many were taken, the string and the fence.
-local function takeFromList(q, max, bytes, length, token, terms)
+-- The hot path. These values get no job: small ones are stored as one entry, and their leases are one string under
+-- several fields. Returns whether the list has more, the values, and their part of the take's entry.
+local function takeFromList(q, max, bytesBefore, length, token, terms)
   local values, arrivals = {}, call('LLEN', q.arrived)
-  bytes = popInto(values, max, bytes, q.arrived, arrivals, false)
-  popInto(values, max, bytes, q.list, length, terms.side == 'left')
-  if #values == 0 then return length + arrivals > 0, 0 end
+  local bytes = popInto(values, max, bytesBefore, q.arrived, arrivals, false)
+  bytes = popInto(values, max, bytes, q.list, length, terms.side == 'left')
+  if #values == 0 then return length + arrivals > 0, nil, {} end
 
-  local packed, lease, fence = cmsgpack.pack(values), grant(token, terms, 1, '')
+  local lease, fence = grant(token, terms, 1, LISTED)
   local format, stem, newLeases = string.format, q.leasePrefix .. string.format('%.0f', fence), leases.changed
   for i = 1, #values do newLeases[stem .. format('-%d', i)] = lease end
-  write(q.jobs, 'v' .. token, packed)
-  return length + arrivals > #values, #values, packed, fence
+  local take = { fence = fence, listed = #values, isLarge = bytes - bytesBefore > LARGE_VALUE * #values or nil }
+  if take.isLarge then
+    for i = 1, #values do write(q.jobs, 'v' .. token .. i, values[i]) end
+  else
+    store(q, 'v' .. token, values)
+  end
+  return length + arrivals > #values, values, take
 end
 
 -- Goes on when Redis is out of memory: it adds little, and only consuming gives a backlog's memory back.
@@ -98,22 +108,22 @@ steps['delivery.take'] = function(_, token, terms, payload)
   recover(q)
   if terms.quiet then q.quiet, q.maxWait, q.maxItems = terms.quiet, terms.maxWait, terms.maxItems end
   local slots, ahead, suspects = string.match(payload, '(%d+) (%d+) (%d+)')
-  local out, ids, max, bytes = {}, {}, tonumber(slots), 0
+  local out, ids, max, bytes = { places = {} }, {}, tonumber(slots), 0
   -- A retry is never kept ready: if another job crashed the process, it would lose an attempt that it never had.
   if q.dueAt > now then
     max = max + ahead
   elseif max > 0 then
     bytes = takeStored(q, out, ids, max, tonumber(suspects), token, terms)
   end
-  local hasMore, listed, values, fence = false, 0, nil, nil
-  if length then hasMore, listed, values, fence = takeFromList(q, max - #ids, bytes, length, token, terms) end
-  logged = #ids + listed > 0
-  if logged then openTake(q, token, terms, ids, fence or 0, listed) end
+  local hasMore, values, take = false, nil, {}
+  if length then hasMore, values, take = takeFromList(q, max - #ids, bytes, length, token, terms) end
+  logged = #ids > 0 or values ~= nil
+  if logged then openTake(q, token, terms, ids, take) end
 
   -- A caller that may have no suspect asks again when its own has ended.
-  local dueAt = q.dueAt == SUSPECT and suspects == '0' and firstScore(q.due, 0) or q.dueAt
+  local dueAt = q.dueAt == SUSPECT and suspects == '0' and firstScore(dueKey(q), 0) or q.dueAt
   local nextAt = hasMore and now or math.min(dueAt, q.recoverAt)
   if nextAt > now then q.lookAt = nextAt end
-  return logged and 'claimed' or 'empty', fence, #ids + listed,
-    { table.concat(out), nextAt == NEVER and -1 or math.max(nextAt - now, 0), values }
+  return logged and 'claimed' or 'empty', take.fence, take.left,
+    { withValues(q, out), nextAt == NEVER and -1 or math.max(nextAt - now, 0), values }
 end

@@ -1,36 +1,27 @@
-import type { Result, Terms } from "../engine/step.js";
+import type { Reply, Result, Terms } from "../engine/step.js";
 import { OnceguardError } from "../errors.js";
 import { isStale } from "../lease/claim.js";
-import { decodeJobs, decodeListed, type Job, type ValueReader } from "./job.js";
+import { type Job, listedJobs, readJobs } from "./job.js";
 import { CONSUME } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
+import { keepTidy } from "./tidy.js";
 
 const MAX_REFRESHES = 3;
 
-export interface Take<Value> {
+export interface Take {
   token: string;
   result: Result;
-  jobs: Job<Value>[];
+  jobs: Job[];
   /** Milliseconds until another job may be ready; Infinity if none is in sight. */
   nextIn: number;
 }
 
-/** Sends a step that takes jobs. Repeating it extends its leases, so a reply that came too late is asked for again. */
-export async function takeJobs<Value>(
-  send: () => Promise<Result>,
-  token: string,
-  lease: number,
-  readValue: ValueReader<Value>,
-): Promise<Take<Value>> {
-  for (let tries = 0; tries <= MAX_REFRESHES; tries++) {
-    const result = await send();
-    const [stored, nextIn, listed] = result.detail as [Buffer, number, Buffer?];
-    if (result.outcome === "claimed" && isStale(result, lease)) continue;
-    const jobs = decodeJobs(stored, readValue).concat(listed ? decodeListed(listed, result.fence, readValue) : []);
-    return { token, result, jobs, nextIn: nextIn < 0 ? Number.POSITIVE_INFINITY : nextIn };
-  }
-  const message = `Redis answers too slowly for a lease of ${lease} ms. Give \`lease\` more time.`;
-  throw new OnceguardError("TIMEOUT", message, { outcomeUnknown: true });
+/** A step that takes jobs. Its terms have the length of their leases. */
+export interface TakeStep {
+  key: string;
+  terms: Terms;
+  token: string;
+  payload: string;
 }
 
 export interface Room {
@@ -42,8 +33,22 @@ export interface Room {
   suspects: number;
 }
 
-export function sendTake(queue: DeliveryQueue, terms: Terms, token: string, room: Room): Promise<Result> {
-  return queue.run(CONSUME, queue.id, terms, token, `${room.slots} ${room.ahead} ${room.suspects}`);
+export function takeStep(queue: DeliveryQueue, terms: Terms, token: string, room: Room): TakeStep {
+  return { key: queue.id, terms, token, payload: `${room.slots} ${room.ahead} ${room.suspects}` };
+}
+
+/** Repeating the step extends its leases, so a reply that came too late is asked for again. */
+export async function takeJobs(queue: DeliveryQueue, step: TakeStep, program = CONSUME): Promise<Take> {
+  const lease = step.terms.fields.lease as number;
+  for (let tries = 0; tries <= MAX_REFRESHES; tries++) {
+    const result = await queue.run(program, step);
+    const [stored, nextIn, listed = []] = result.detail as [Reply[], number, Buffer[]?];
+    const jobs = (await readJobs(queue, stored)).concat(listedJobs(listed, result.fence));
+    if (result.outcome === "claimed" && isStale(result, lease)) continue;
+    return { token: step.token, result, jobs, nextIn: nextIn < 0 ? Number.POSITIVE_INFINITY : nextIn };
+  }
+  const message = `Redis answers too slowly for a lease of ${lease} ms. Give \`lease\` more time.`;
+  throw new OnceguardError("TIMEOUT", message, { outcomeUnknown: true });
 }
 
 /** The jobs of a take that will not be started: all, or those from `firstId` on. */
@@ -55,10 +60,39 @@ export interface Unstarted {
 /** Undoes a take that had these terms, if it was made. No attempt is counted. */
 export function giveBack(queue: DeliveryQueue, taken: Terms, { token, firstId }: Unstarted): Promise<Result> {
   const terms = queue.terms("return", { side: taken.fields.side, tally: "count" });
-  return queue.run(CONSUME, queue.id, terms, token, firstId);
+  return queue.run(CONSUME, { key: queue.id, terms, token, payload: firstId });
 }
 
-/** After a take by hand failed with `error`: gives back what it may have got unheard. Else its lease runs out. */
-export function withdraw(queue: DeliveryQueue, taken: Terms, token: string, error: unknown): void {
-  if (error instanceof OnceguardError && error.outcomeUnknown) giveBack(queue, taken, { token }).catch(() => {});
+interface Waiting {
+  step: TakeStep;
+  /** What wakes the caller. */
+  topic: string;
+  /** The caller made the token and can repeat the take, so after a fault it is not ours to give back. */
+  isRepeatable: boolean;
+  signal: AbortSignal | undefined;
+}
+
+/** For a caller with no consumer. Runs `attempt` until it gives a take, or else sleeps for the milliseconds it gives. */
+export async function waitForTake(
+  queue: DeliveryQueue,
+  { step, topic, isRepeatable, signal }: Waiting,
+  attempt: () => Promise<Take | number>,
+): Promise<Take> {
+  keepTidy(queue.session);
+  const watch = queue.engine.wakeups.watch(topic);
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const answer = await attempt();
+      if (typeof answer !== "number") return answer;
+      if (answer > 0) await watch.sleep(answer, signal);
+    }
+  } catch (error) {
+    // If this fails too, the lease runs out.
+    const mayHaveTaken = error instanceof OnceguardError && error.outcomeUnknown;
+    if (mayHaveTaken && !isRepeatable) giveBack(queue, step.terms, step).catch(() => {});
+    throw error;
+  } finally {
+    watch.stop();
+  }
 }

@@ -2,18 +2,16 @@
 
 -- An inline batch has only its key's callers to deliver it. If none comes, a person should see it.
 local function buryAbandoned(q, before)
-  for _, id in ipairs(call('ZRANGEBYSCORE', q.due, '-inf', before, 'LIMIT', 0, 100)) do
+  for _, id in ipairs(call('ZRANGEBYSCORE', dueKey(q), '-inf', before, 'LIMIT', 0, 100)) do
     local job = fetch(q, 'j' .. id)
     if job.watched and math.max(job.watched, job.failedAt or 0) <= before then
-      if job.attempts == 0 then q.waiting = q.waiting - job.count else q.retrying = q.retrying - 1 end
-      job.error, job.failedAt, job.open = job.error or 'Its callers were gone, and no other came.', now, nil
-      bury(q, id, job)
-      store(q, 'j' .. id, job)
-      call('ZREM', q.due, id)
+      countIdle(q, job, -1)
+      bury(q, id, job, job.error or 'Its callers were gone, and no other came.')
+      call('ZREM', dueKey(q), id)
       log('gather.recover', 'gather:' .. job.label, 'dead', 0, job.attempts)
     end
   end
-  q.dueAt = firstScore(q.due)
+  q.dueAt = firstScore(dueKey(q))
 end
 
 local function isEmpty(q)

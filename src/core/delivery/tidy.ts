@@ -39,9 +39,9 @@ export function keepTidy(session: Session): void {
 
 async function tidy(queue: DeliveryQueue): Promise<void> {
   const isForgotten = async (): Promise<boolean> =>
-    (await queue.run(TIDY, queue.id, queue.terms("tidy", AGES))).outcome === "forgotten";
+    (await queue.run(TIDY, { key: queue.id, terms: queue.terms("tidy", AGES) })).outcome === "forgotten";
   if (!(await isForgotten()) || queue.partition.isAudited) return;
   // On a Cluster this is a second step, and a consumer may have started since the first.
-  await register(queue, "unregister");
+  await register(queue, false);
   if (!(await isForgotten())) await register(queue);
 }

@@ -98,7 +98,7 @@ export class Lane {
     let characters = 0;
     while (batch.length < size && characters < MAX_BATCH_CHARACTERS && this.queue.length > 0) {
       const pending = this.queue.shift() as Pending;
-      characters += pending.step.key.length + (pending.step.payload?.length ?? 0);
+      characters += pending.step.key.length + (pending.step.payload?.length ?? 0) + (pending.step.weight ?? 0);
       batch.push(pending);
     }
     return batch;

@@ -39,6 +39,8 @@ export interface Step {
   /** From `newToken`. */
   token?: string;
   payload?: string | Buffer;
+  /** What it costs Redis besides its key and payload, counted in bytes. It makes its batch end sooner. */
+  weight?: number;
   /** Redis keys that the step uses besides the program's own. They must lie in the partition's slot. */
   touches?: readonly string[];
 }

@@ -1,14 +1,14 @@
+import { consume } from "../delivery/consumer.js";
 import { deliveriesOf } from "../delivery/deliveries.js";
 import { DeliveryQueue } from "../delivery/queue.js";
 import { consumeRules } from "../delivery/rules.js";
-import { consume } from "../delivery/worker.js";
 import { keyText } from "../key.js";
 import { newToken } from "../lease/token.js";
 import { optionsReader } from "../options.js";
 import { forLatest, type Session } from "../session.js";
 import { inlineOf } from "./inline.js";
 import type { Gather } from "./types.js";
-import { addValue, batchShape, keepRule, repeatWindow, timingOf, timingRules } from "./values.js";
+import { addValue, keepRule, readBatch, repeatWindow, timingOf, timingRules } from "./values.js";
 
 export type * from "./types.js";
 
@@ -22,10 +22,9 @@ export function createGather(session: Session): <T = unknown>(name: string) => G
 }
 
 function gatherOf(queue: DeliveryQueue): Gather {
-  const shape = batchShape();
   const termsFor = forLatest((keep: number) => queue.startTerms("add", { gathers: true, keep }));
   return {
-    ...deliveriesOf(queue, shape),
+    ...deliveriesOf(queue, readBatch),
     ...inlineOf(queue),
 
     async add(key, value, options) {
@@ -38,7 +37,7 @@ function gatherOf(queue: DeliveryQueue): Gather {
 
     async consume(handler, options) {
       const settings = readConsume(options);
-      return consume(queue, handler, { shape, settings, fields: timingOf(settings) });
+      return consume(queue, handler, { read: readBatch, settings, fields: timingOf(settings) });
     },
   };
 }

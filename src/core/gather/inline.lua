@@ -5,12 +5,12 @@ local GRACE = 500
 -- Nobody is left to ask for the head of the line, as after a failure. Its values go on in front of the next batch.
 local function absorb(q, line, head, next)
   if head.attempts > 0 then q.waiting = q.waiting - next.count end
-  write(q.jobs, 'j' .. head.next, false)
+  store(q, 'j' .. head.next, false)
   if line.tail == head.next then line.tail = line.head end
   head.parts, head.count, head.bytes = head.parts .. ' ' .. next.parts, head.count + next.count, head.bytes + next.bytes
   head.next, head.readyAt, head.watched = next.next, now, now
   store(q, 'j' .. line.head, head)
-  store(q, 'k' .. head.key, line)
+  store(q, q.linePrefix .. head.key, line)
   wakeLine(q, head)
 end
 
@@ -23,14 +23,14 @@ steps['delivery.wait'] = function(field, token, terms, part)
   if repeated then return 'claimed', 0, 0, { repeated, 0 } end
   recover(q)
 
-  local line = fetch(q, 'k' .. string.sub(field, #'gather:' + 1))
+  local line = fetch(q, field)
   local head = line and fetch(q, 'j' .. line.head)
   local _, partEnd = string.find(head and head.parts or '', part, 1, true)
   local isRunning = head and read(leases, q.leasePrefix .. line.head)
   -- Ids rise with time, so an older one than the head's has left the line.
   local isBehind = not partEnd and head and head.next and tonumber(part) > tonumber(line.head)
-  if not isBehind and (not partEnd or isRunning) then return 'merged', 0, 0, { '', -1 } end
-  if isRunning then return 'waiting', 0, 0, { '', -1 } end
+  if not isBehind and (not partEnd or isRunning) then return 'merged', 0, 0, { {}, -1 } end
+  if isRunning then return 'waiting', 0, 0, { {}, -1 } end
 
   local at, next = readyAt(head, terms), isBehind and fetch(q, 'j' .. head.next)
   if next then
@@ -38,17 +38,17 @@ steps['delivery.wait'] = function(field, token, terms, part)
   elseif partEnd < #head.parts then
     at = at + GRACE
   end
-  if at > now then return 'waiting', 0, 0, { '', at - now } end
+  if at > now then return 'waiting', 0, 0, { {}, at - now } end
   if next and head.count + next.count <= MAX_JOB_VALUES and head.bytes + next.bytes <= MAX_JOB_BYTES then
     absorb(q, line, head, next)
-    return 'waiting', 0, 0, { '', 0 }
+    return 'waiting', 0, 0, { {}, 0 }
   end
 
   hasRoom()
-  call('ZREM', q.due, line.head)
-  local out = {}
+  call('ZREM', dueKey(q), line.head)
+  local out = { places = {} }
   local _, fence = start(q, out, line.head, head, token, terms)
-  openTake(q, token, terms, { line.head }, 0, 0)
+  openTake(q, token, terms, { line.head }, {})
   logged = true
-  return 'claimed', fence, head.attempts, { table.concat(out), -1 }
+  return 'claimed', fence, head.attempts + 1, { withValues(q, out), -1 }
 end

@@ -1,11 +1,10 @@
 // The inline form: each caller adds its value and waits, and one of them gets the batch.
 import { type Attempt, DeliveryContext, hold, Settler } from "../delivery/attempt.js";
-import { jobToken, readText } from "../delivery/job.js";
+import { jobToken } from "../delivery/job.js";
 import { queueLua, retryLua } from "../delivery/programs.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { failureOf, policyOf, retryRules } from "../delivery/rules.js";
-import { type Take, takeJobs, withdraw } from "../delivery/take.js";
-import { keepTidy } from "../delivery/tidy.js";
+import { type Take, takeJobs, waitForTake } from "../delivery/take.js";
 import { Program } from "../engine/program.js";
 import { POLL_INTERVAL } from "../engine/wakeups.js";
 import { type Key, keyText } from "../key.js";
@@ -15,7 +14,7 @@ import { newToken, storedToken } from "../lease/token.js";
 import { abortSignal, callable, optionsReader, type Settings } from "../options.js";
 import lua from "./inline.lua";
 import type { Gather, GatherClaimOptions } from "./types.js";
-import { addValue, batchShape, keepRule, repeatWindow, timingOf, timingRules } from "./values.js";
+import { addValue, keepRule, readBatch, repeatWindow, timingOf, timingRules } from "./values.js";
 
 const WAIT = new Program(leaseLua, queueLua, retryLua, { lua });
 
@@ -23,15 +22,14 @@ const rules = { ...timingRules, ...retryRules, keep: keepRule };
 const readJoin = optionsReader("join", rules, ["id", "signal"]);
 const readClaim = optionsReader("claim", rules, ["id", "signal", "token"]);
 
-export function inlineOf<T>(queue: DeliveryQueue): Pick<Gather<T>, "join" | "claim"> {
-  const shape = batchShape<T>();
+export function inlineOf(queue: DeliveryQueue): Pick<Gather, "join" | "claim"> {
   return {
     async claim(key, value, options) {
       const { jobs, token } = await addAndWait(queue, key, value, readClaim(options), options);
       const [job] = jobs;
       if (job === undefined) return { status: "merged" };
       const { attempt, fence } = job;
-      return { status: "batch", values: shape.content(job).values, token: jobToken(token, job.id), attempt, fence };
+      return { status: "batch", values: readBatch(job).values, token: jobToken(token, job.id), attempt, fence };
     },
 
     async join(key, value, handler, options) {
@@ -40,7 +38,7 @@ export function inlineOf<T>(queue: DeliveryQueue): Pick<Gather<T>, "join" | "cla
       const take = await addAndWait(queue, key, value, settings, options);
       const [attempt] = hold(queue, take, settings.lease);
       if (attempt === undefined) return { status: "merged" };
-      const work = () => handler(shape.content(attempt.job), new DeliveryContext(attempt));
+      const work = () => handler(readBatch(attempt.job), new DeliveryContext(attempt));
       return { status: "ran", value: await settleAfter(queue, attempt, work) };
     },
   };
@@ -70,7 +68,7 @@ async function addAndWait(
   value: unknown,
   settings: Settings<typeof rules>,
   { id, signal, token: ownToken }: GatherClaimOptions = {},
-): Promise<Take<string>> {
+): Promise<Take> {
   abortSignal(signal)?.throwIfAborted();
   const key = keyText(givenKey);
   const token = storedToken(ownToken ?? newToken());
@@ -79,24 +77,12 @@ async function addAndWait(
   const addTerms = queue.startTerms("add", { gathers: true, inline: true, keep, ...timing });
   const terms = queue.startTerms("wait", { action: "gather.take", ...policyOf(settings), ...timing });
 
-  keepTidy(queue.session);
-
   // A duplicate waits for the earlier value, whose own caller may be gone.
   const part = String((await addValue(queue, addTerms, token, { key, value, id })).detail);
-  const send = () => queue.run(WAIT, queue.auditKey(key), terms, token, part);
-  const watch = queue.engine.wakeups.watch(`${queue.id} ${key}`);
-  try {
-    for (;;) {
-      signal?.throwIfAborted();
-      const take = await takeJobs(send, token, settings.lease, readText);
-      if (take.result.outcome !== "waiting") return take;
-      await watch.sleep(Math.min(take.nextIn, POLL_INTERVAL), signal);
-    }
-  } catch (error) {
-    // A caller that made the token can repeat the claim, so it is not ours to give back.
-    if (ownToken === undefined) withdraw(queue, terms, token, error);
-    throw error;
-  } finally {
-    watch.stop();
-  }
+  const step = { key: queue.auditKey(key), terms, token, payload: part };
+  const waiting = { step, topic: `${queue.id} ${key}`, isRepeatable: ownToken !== undefined, signal };
+  return waitForTake(queue, waiting, async () => {
+    const take = await takeJobs(queue, step, WAIT);
+    return take.result.outcome === "waiting" ? Math.min(take.nextIn, POLL_INTERVAL) : take;
+  });
 }

@@ -1,7 +1,7 @@
 // What goes into a gather and what comes out, for both of its forms.
-import { add } from "../delivery/add.js";
-import { readText } from "../delivery/job.js";
-import type { DeliveryQueue, Shape } from "../delivery/queue.js";
+import { add, valueStart } from "../delivery/add.js";
+import type { Job } from "../delivery/job.js";
+import type { DeliveryQueue } from "../delivery/queue.js";
 import type { Result, Terms } from "../engine/step.js";
 import { invalid, OnceguardError } from "../errors.js";
 import { type Key, keyText, parseKey } from "../key.js";
@@ -28,13 +28,10 @@ export function repeatWindow(queue: DeliveryQueue): number {
   return Math.max(4 * queue.engine.connection.timeout, 60_000);
 }
 
-export function batchShape<T>(): Shape<GatherBatch<T>, string> {
+export function readBatch({ about, values }: Job): GatherBatch {
   return {
-    readValue: readText,
-    content: ({ about, values }) => ({
-      key: parseKey(about.key as string),
-      values: values.map((text) => decodeResult(text).value as T),
-    }),
+    key: parseKey(about.key as string),
+    values: values.map((stored) => decodeResult(stored.toString("utf8", valueStart(stored))).value),
   };
 }
 

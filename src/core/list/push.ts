@@ -1,20 +1,7 @@
 import { choice, flag, integer, optionsReader } from "../options.js";
 import type { Connection } from "../redis/connection.js";
-import { type Row, sendRows } from "../redis/rows.js";
-
-export interface PushOptions {
-  /** Default "left". With `pop` from the right that is a queue; "right" for both is a stack. */
-  side?: "left" | "right";
-  /** Values per command, up to 10,000. Default 100. */
-  batchSize?: number;
-  /** Default true: a bad first row or a failed first command fails the call. Turn it off for a stream's later parts. */
-  failFast?: boolean;
-}
-
-export interface PushRow extends Row {
-  /** The list's length after this row's batch, or null if the row failed. */
-  listLength: number | null;
-}
+import { sendRows } from "../redis/rows.js";
+import type { PushOptions, PushRow } from "./types.js";
 
 const readOptions = optionsReader("push", {
   side: choice("left", "right"),
@@ -35,7 +22,7 @@ export async function push(
     valuesPerCommand: batchSize,
     oneAtATime: connection.isCluster,
     failFast,
-    send: (batch) => connection.call(command, [list, ...batch]),
+    send: (batch) => connection.callPipelined(command, [list, ...batch]),
     row: (request, listLength) => ({ isSuccess: true, message: "Pushed.", request, listLength }),
   });
   return connection.seeThrough(sending);

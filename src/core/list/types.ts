@@ -1,7 +1,27 @@
 import type { ConsumeOptions, Consumer, Deliveries, Handler, Leased, RetryOptions } from "../delivery/types.js";
 import type { Duration } from "../duration.js";
-import type { PopOptions } from "./pop.js";
-import type { PushOptions, PushRow } from "./push.js";
+import type { Row } from "../redis/rows.js";
+
+export interface PushOptions {
+  /** Default "left". With `pop` from the right that is a queue; "right" for both is a stack. */
+  side?: "left" | "right";
+  /** Values per command, up to 10,000. Default 100. */
+  batchSize?: number;
+  /** Default true: a bad first row or a failed first command fails the call. Turn it off for a stream's later parts. */
+  failFast?: boolean;
+}
+
+export interface PushRow extends Row {
+  /** The list's length after this row's batch, or null if the row failed. */
+  listLength: number | null;
+}
+
+export interface PopOptions {
+  /** Default "right". */
+  side?: "left" | "right";
+  /** The most values to return. Default 1. */
+  max?: number;
+}
 
 export interface ListConsumeOptions extends ConsumeOptions {
   /** The end to take from. Default "right". A consumer of the left end finds new values by polling. */
@@ -34,7 +54,13 @@ export interface TakenValue extends Leased {
   value: string;
 }
 
-export interface List extends Deliveries<{ value: string }> {
+export interface ListLetter {
+  value: string;
+  /** The exact bytes of a value that is not UTF-8. `value` then only resembles it. */
+  base64?: string;
+}
+
+export interface List extends Deliveries<ListLetter> {
   /** Adds the values in order, and gives a row for each. */
   push(values: readonly string[], options?: PushOptions): Promise<PushRow[]>;
   /** Removes values for good. */

@@ -1,12 +1,13 @@
 // A stored delivery is its head as JSON, a line feed, and its body. JSON holds no line feed of its own.
-import type { Addition } from "../delivery/add.js";
-import type { Shape } from "../delivery/queue.js";
+import { type Addition, valueStart } from "../delivery/add.js";
+import type { Job } from "../delivery/job.js";
 import { invalid, messageOf, OnceguardError, shown } from "../errors.js";
 import { keyText } from "../key.js";
 import { isoTime } from "../lease/view.js";
 import type { RouteDelivery, RouteEvent } from "./types.js";
 
 const MAX_IDS = 1000;
+const MAX_IDS_LENGTH = 128 * 1024;
 const MAX_HEAD_LENGTH = 64 * 1024;
 const MAX_BODY_BYTES = 32 * 1024 * 1024;
 const LINE_FEED = 10;
@@ -20,6 +21,12 @@ export function encodeEvent(event: RouteEvent): Addition {
   within(text.length, MAX_HEAD_LENGTH, "The head", "characters");
   within(body.length, MAX_BODY_BYTES, "The body", "bytes");
   const texts = ids.length === 1 ? [keyText(ids[0])] : [...new Set(Array.from(ids, (id) => keyText(id)))];
+  within(
+    texts.reduce((sum, id) => sum + id.length, 0),
+    MAX_IDS_LENGTH,
+    "The list of ids",
+    "characters",
+  );
   return {
     label: texts[0] as string,
     key: key === undefined ? undefined : keyText(key),
@@ -29,22 +36,20 @@ export function encodeEvent(event: RouteEvent): Addition {
   };
 }
 
-export const DELIVERY: Shape<RouteDelivery, Buffer> = {
-  // A copy, so that one slow delivery does not keep the whole reply in memory.
-  readValue: (reply, start, end) => Buffer.from(reply.subarray(start, end)),
-  content({ id, about, values }) {
-    const stored = values[0] as Buffer;
-    const headEnd = stored.indexOf(LINE_FEED);
-    return {
-      id,
-      eventId: about.label as string,
-      ...(about.key !== undefined && { key: about.key }),
-      head: headEnd === 0 ? undefined : JSON.parse(stored.toString("utf8", 0, headEnd)),
-      body: stored.subarray(headEnd + 1),
-      acceptedAt: isoTime(about.firstAt as number),
-    };
-  },
-};
+export function readDelivery({ id, about, values }: Job): RouteDelivery {
+  const stored = values[0] as Buffer;
+  const headStart = valueStart(stored);
+  const headEnd = stored.indexOf(LINE_FEED, headStart);
+  return {
+    id,
+    eventId: about.label as string,
+    ...(about.key !== undefined && { key: about.key }),
+    head: headEnd === headStart ? undefined : JSON.parse(stored.toString("utf8", headStart, headEnd)),
+    // A copy, so that a body which the handler keeps does not keep the whole reply in memory.
+    body: Buffer.from(stored.subarray(headEnd + 1)),
+    acceptedAt: isoTime(about.firstAt as number),
+  };
+}
 
 function headText(head: unknown): string {
   try {

@@ -1,14 +1,14 @@
 import { add } from "../delivery/add.js";
+import { consume } from "../delivery/consumer.js";
 import { deliveriesOf } from "../delivery/deliveries.js";
 import { DeliveryQueue } from "../delivery/queue.js";
 import { consumeRules } from "../delivery/rules.js";
 import type { ConsumeOptions } from "../delivery/types.js";
-import { consume } from "../delivery/worker.js";
 import { OnceguardError } from "../errors.js";
 import { newToken } from "../lease/token.js";
 import { duration, integer, optionsReader, type Settings } from "../options.js";
 import { forLatest, type Session } from "../session.js";
-import { DELIVERY, encodeEvent } from "./event.js";
+import { encodeEvent, readDelivery } from "./event.js";
 import type { AcceptOptions, Route } from "./types.js";
 
 export type * from "./types.js";
@@ -32,7 +32,7 @@ export function createRoute(session: Session): (name: string) => Route {
     );
 
     return {
-      ...deliveriesOf(queue, DELIVERY),
+      ...deliveriesOf(queue, readDelivery),
 
       async accept(event, options) {
         const settings = readAccept(options);
@@ -43,7 +43,8 @@ export function createRoute(session: Session): (name: string) => Route {
         throw new OnceguardError("BACKLOG_FULL", message);
       },
 
-      consume: async (handler, options) => consume(queue, handler, { shape: DELIVERY, settings: readConsume(options) }),
+      consume: async (handler, options) =>
+        consume(queue, handler, { read: readDelivery, settings: readConsume(options) }),
     };
   };
 }

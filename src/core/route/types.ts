@@ -3,7 +3,7 @@ import type { Duration } from "../duration.js";
 import type { Key } from "../key.js";
 
 export interface RouteEvent {
-  /** The ids of the events in the body, up to 1,000. It is stored if any of them is new. */
+  /** The ids of the events in the body, up to 1,000 with 131,072 characters in all. It is stored if any of them is new. */
   ids: readonly Key[];
   /** Up to 32 MiB. */
   body: Uint8Array;

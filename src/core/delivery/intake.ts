@@ -1,0 +1,170 @@
+// Decides when a consumer asks for jobs, and for how many: what its free slots and its reserve have room for. Up to two
+// takes are in flight, each for at most half of that, so that Node and Redis work side by side.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Terms } from "../engine/step.js";
+import type { Watch } from "../engine/wakeups.js";
+import { isTransient } from "../errors.js";
+import { newToken } from "../lease/token.js";
+import type { DeliveryQueue } from "./queue.js";
+import type { Reserve } from "./reserve.js";
+import type { ConsumeSettings } from "./rules.js";
+import { type Take, type TakeStep, takeJobs, takeStep } from "./take.js";
+
+const MAX_TAKES = 2;
+const MIN_TAKE = 16;
+const MAX_TAKE = 512;
+const RETRY_DELAY = 200;
+
+/** Notices work that arrives without a script of ours, and so without a wake-up. */
+export interface Lookout {
+  /** Resolves when there may be work. */
+  wait(): Promise<void>;
+  close(): Promise<void>;
+}
+
+interface Parts {
+  terms: Terms;
+  settings: ConsumeSettings;
+  lookout: Lookout | undefined;
+  runner: { readonly running: number; readonly hasSuspect: boolean };
+  reserve: Reserve;
+}
+
+interface Events {
+  /** Without a take, the intake was stopped before it had an answer, and Redis may have granted jobs to the token. */
+  receive(token: string, take: Take | undefined): void;
+  track(step: Promise<unknown>): void;
+  fail(error: unknown): void;
+}
+
+export class Intake {
+  /** In flight. */
+  takes = 0;
+  /** Jobs that those may bring. */
+  private asked = 0;
+  /** One of them may bring a suspect. */
+  private isAskingForSuspect = false;
+  /** There may be a job that no take has asked for yet. */
+  private isHungry = false;
+  /** The latest take left some behind. */
+  private hasBacklog = false;
+  private isLookingOut = false;
+  /** Whether the latest try at a take was answered; undefined before the first. */
+  private isConnected: boolean | undefined;
+  private isStopped = false;
+  private timer: NodeJS.Timeout | undefined;
+  private readonly watch: Watch;
+
+  constructor(
+    private readonly queue: DeliveryQueue,
+    private readonly parts: Parts,
+    private readonly events: Events,
+  ) {
+    this.watch = queue.engine.wakeups.watch(queue.id);
+  }
+
+  /** Resolves after the first take. */
+  async start(): Promise<void> {
+    const first = this.take();
+    this.events.track(first);
+    await first;
+    void this.poll();
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    clearTimeout(this.timer);
+    this.watch.wake();
+    this.watch.stop();
+    void this.parts.lookout?.close();
+  }
+
+  readonly look = (): void => {
+    this.isHungry = true;
+    this.pump();
+  };
+
+  private async poll(): Promise<void> {
+    while (!this.isStopped) {
+      await this.watch.sleep(this.parts.settings.pollInterval);
+      this.look();
+    }
+  }
+
+  /** Slots that no job is meant for. Below 0 while there is a reserve. */
+  private get free(): number {
+    const { settings, runner, reserve } = this.parts;
+    return settings.concurrency - runner.running - reserve.length - this.asked;
+  }
+
+  /** Counting the reserve's takes bounds its bytes. */
+  private get canTake(): boolean {
+    const { allowance, takes } = this.parts.reserve;
+    const hasRoom = this.free > 0 || this.free + allowance > allowance / 4;
+    return !this.isStopped && this.isHungry && hasRoom && this.takes + takes < MAX_TAKES;
+  }
+
+  private readonly pump = (): void => {
+    if (!this.canTake) return;
+    this.isHungry = this.hasBacklog;
+    this.events.track(this.take());
+    // In a later turn, or both takes would travel in one script call.
+    if (this.canTake) setImmediate(this.pump);
+  };
+
+  private async take(): Promise<void> {
+    const { terms, settings, runner, reserve } = this.parts;
+    const share = Math.ceil((settings.concurrency + reserve.allowance) / MAX_TAKES);
+    const size = Math.min(this.free + reserve.allowance, Math.max(share, MIN_TAKE), MAX_TAKE);
+    const slots = Math.min(Math.max(this.free, 0), size);
+    const mayHaveSuspect = this.isAskingForSuspect || runner.hasSuspect || reserve.length > 0;
+    const suspects = slots > 0 && !mayHaveSuspect ? 1 : 0;
+    const step = takeStep(this.queue, terms, newToken(), { slots, ahead: size - slots, suspects });
+    if (suspects > 0) this.isAskingForSuspect = true;
+    this.asked += size;
+    this.takes++;
+    const take = await this.insistOn(step);
+    if (suspects > 0) this.isAskingForSuspect = false;
+    this.takes--;
+    this.asked -= size;
+    this.events.receive(step.token, take);
+    if (take !== undefined && !this.isStopped) this.expectNext(take.nextIn);
+    // After the handlers that end at once, whose slots the next take can then use.
+    if (this.canTake) setImmediate(this.pump);
+  }
+
+  /** Keeps its token through an outage, so that jobs whose reply was lost arrive after all. */
+  private async insistOn(step: TakeStep): Promise<Take | undefined> {
+    while (!this.isStopped) {
+      try {
+        const take = await takeJobs(this.queue, step);
+        this.isConnected = true;
+        return take;
+      } catch (error) {
+        if (!isTransient(error) || this.isConnected === undefined) this.events.fail(error);
+        else if (this.isConnected) this.queue.engine.warn(error);
+        this.isConnected = false;
+        if (!this.isStopped) await sleep(RETRY_DELAY);
+      }
+    }
+    return undefined;
+  }
+
+  private expectNext(ms: number): void {
+    const { lookout, settings } = this.parts;
+    this.hasBacklog = ms === 0;
+    this.isHungry ||= this.hasBacklog;
+    if (this.hasBacklog) return;
+    clearTimeout(this.timer);
+    if (ms <= settings.pollInterval) this.timer = setTimeout(this.look, ms);
+    if (lookout === undefined || this.isLookingOut || this.free <= 0) return;
+    this.isLookingOut = true;
+    lookout
+      .wait()
+      .catch(this.events.fail)
+      .then(() => {
+        this.isLookingOut = false;
+        this.look();
+      });
+  }
+}
