@@ -1,7 +1,7 @@
 // Servers as processes, and wrk as their load.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -13,10 +13,14 @@ import { verdict } from "./report.js";
 import { settings } from "./settings.js";
 
 export const TOKEN = "benchmark-token-0123456789";
-const CONNECTIONS = 64;
+export const SECRET = "benchmark-secret";
 
 const folder = mkdtempSync(join(tmpdir(), "onceguard-wrk-"));
-process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+const children = [];
+process.once("exit", () => {
+  for (const child of children) child.kill("SIGKILL");
+  rmSync(folder, { recursive: true, force: true });
+});
 
 export function scratchFile(name, content) {
   writeFileSync(join(folder, name), content);
@@ -25,12 +29,12 @@ export function scratchFile(name, content) {
 
 async function start(name, argumentsFor) {
   const port = await freePort();
-  const env = { PATH: process.env.PATH, ONCEGUARD_TOKEN: TOKEN, ONCEGUARD_HOME: folder };
+  const env = { PATH: process.env.PATH, ONCEGUARD_TOKEN: TOKEN, ONCEGUARD_HOME: folder, SECRET };
   const child = spawn(process.execPath, argumentsFor(port), { env, stdio: ["ignore", "ignore", "inherit"] });
-  const kill = () => child.kill("SIGKILL");
-  process.once("exit", kill);
+  children.push(child);
   const url = `http://127.0.0.1:${port}`;
-  const get = async (path) => (await fetch(url + path, { headers: { authorization: `Bearer ${TOKEN}` } })).text();
+  const headers = { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" };
+  const get = async (path) => (await fetch(url + path, { headers })).text();
   for (let tries = 0; (await get("/healthz").catch(() => undefined)) === undefined; tries++) {
     if (child.exitCode !== null || tries === 500) throw new Error(`${name} did not start.`);
     await sleep(20);
@@ -39,14 +43,15 @@ async function start(name, argumentsFor) {
     name,
     url,
     get,
-    /** The sum of our series that begin like this. */
+    post: async (path, body) =>
+      (await fetch(url + path, { method: "POST", headers, body: JSON.stringify(body) })).text(),
+    /** The sum of its series that begin like this. */
     async metric(beginning) {
       const lines = (await get("/metrics")).split("\n").filter((line) => line.startsWith(beginning));
       return lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
     },
     async stop() {
       if (child.exitCode === null && child.kill()) await once(child, "exit");
-      process.off("exit", kill);
     },
   };
 }
@@ -60,46 +65,70 @@ export function startService(config) {
   return start("onceguard", (port) => [...command, "--config", file, "--port", port]);
 }
 
-export function startPeer(name, kind, redisUrl = "") {
-  return start(name, (port) => [pathOf("../contenders/http.js"), kind, port, redisUrl]);
+export function startPeer(name, redisUrl = "") {
+  return start(name, (port) => [pathOf("../contenders/http.js"), port, redisUrl]);
 }
 
 /** Runs wrk with this Lua script. Any answer but 2xx spoils the run. */
-export async function wrk(url, script, seconds = Math.ceil(settings.seconds)) {
-  const report = scratchFile("report.json", "");
-  const done = `
+export async function wrk(url, script, { seconds = settings.seconds, connections = 64 } = {}) {
+  const hooks = `
+    local prepare = init
+    function init()
+      if prepare then prepare() end
+      io.stderr:write("ready")
+    end
     function done(summary, latency)
       local errors = summary.errors
-      local file = io.open(${JSON.stringify(report)}, "w")
-      file:write(string.format("[%d,%d,%d,%d]", summary.requests, summary.duration, latency:percentile(99),
+      io.write(string.format("[%d,%d,%d,%d]", summary.requests, summary.duration, latency:percentile(99),
         errors.connect + errors.read + errors.write + errors.status))
-      file:close()
     end`;
-  const file = scratchFile("load.lua", script + done);
-  await promisify(execFile)("wrk", ["-t1", `-c${CONNECTIONS}`, `-d${seconds}s`, "-s", file, url]);
-  const [requests, micros, p99, errors] = JSON.parse(readFileSync(report, "utf8"));
+  const file = scratchFile(`load-${new URL(url).port}.lua`, script + hooks);
+  // wrk counts in whole seconds, but reports as usual when it is interrupted.
+  const running = promisify(execFile)("wrk", ["-t1", `-c${connections}`, `-d${Math.ceil(seconds)}s`, "-s", file, url]);
+  running.child.stderr.once("data", () => setTimeout(() => running.child.kill("SIGINT"), seconds * 1000 - 50));
+  const { stdout, stderr } = await running;
+  if (stderr !== "ready") throw new Error(`wrk: ${stderr}`);
+  const [requests, micros, p99, errors] = JSON.parse(stdout.split("\n").at(-1));
   if (errors > 0) throw new Error(`${errors} of ${requests} requests to ${url} failed.`);
-  return { requests, rate: requests / (micros / 1e6), p99: p99 / 1000 };
+  return { operations: requests, rate: requests / (micros / 1e6), p99: p99 / 1000 };
 }
 
 /**
  * Gives each entry a turn in every round, after one round to warm up, and returns table rows. An entry is
- * { label, run, target? }; `run` resolves to { rate, p99 }. Ratios are to the entry `base`, round by round.
+ * { label, servers, prepare?, run, target? }; `run` resolves to { operations, rate, p99 }. Ratios are to the last entry,
+ * round by round: of the rates, or with `byLatency` of the 99th percentiles, so that more is better either way.
  */
-export async function takeTurns(entries, base) {
+export async function takeTurns(redis, entries, { byLatency = false } = {}) {
   const runs = entries.map(() => []);
   for (let round = 0; round <= settings.rounds; round++) {
     for (let turn = 0; turn < entries.length; turn++) {
       const index = (turn + round) % entries.length;
-      const result = await entries[index].run();
+      const result = await measure(redis, entries[index]);
       if (round > 0) runs[index].push(result);
     }
   }
-  const baseRuns = runs[entries.indexOf(base)];
-  return entries.map(({ label, target }, index) => ({
-    contender: label,
-    "per second": Math.round(median(runs[index].map(({ rate }) => rate))).toLocaleString("en"),
-    "p99 ms": median(runs[index].map(({ p99 }) => p99)).toFixed(1),
-    ratio: verdict(median(runs[index].map(({ rate }, round) => rate / baseRuns[round].rate)), target),
-  }));
+  const ratioOf = (run, round) => (byLatency ? runs.at(-1)[round].p99 / run.p99 : run.rate / runs.at(-1)[round].rate);
+  return entries.map(({ label, target }, index) => {
+    const of = (field) => median(runs[index].map((run) => run[field]));
+    return {
+      contender: label,
+      "per second": Math.round(of("rate")).toLocaleString("en"),
+      "p99 ms": of("p99").toFixed(1),
+      "Node µs": of("node").toFixed(1),
+      "Redis µs": of("redis").toFixed(1),
+      ratio: index < entries.length - 1 ? verdict(median(runs[index].map(ratioOf)), target) : "",
+    };
+  });
+}
+
+async function measure(redis, { servers, prepare, run }) {
+  const cpuMicros = async () => {
+    const seconds = await Promise.all(servers.map((server) => server.metric("process_cpu_seconds_total")));
+    return [1e6 * seconds.reduce((sum, each) => sum + each), await redis.cpuMicros()];
+  };
+  await prepare?.();
+  const before = await cpuMicros();
+  const result = await run();
+  const [node, redisMicros] = (await cpuMicros()).map((micros, index) => (micros - before[index]) / result.operations);
+  return { ...result, node, redis: redisMicros };
 }

@@ -22,19 +22,20 @@ const claims = (items) => `
 export default () =>
   withRedis(async (redis) => {
     const ours = await startService({ redis: redis.url });
-    const peer = await startPeer("fastify + @node-idempotency/core", "idempotency", redis.url);
-    const bare = await startPeer("fastify with no Redis", "bare");
+    const peer = await startPeer("fastify + @node-idempotency/core", redis.url);
+    const bare = await startPeer("fastify with no Redis");
     const granted = () => ours.metric('onceguard_api_outcomes_total{path="/v1/once/claim",outcome="claimed"}');
 
     const entry = (server, label, items, target) => ({
       label,
       target,
+      servers: [server],
+      prepare: () => redis.client.flushall(),
       async run() {
-        await redis.client.flushall();
         const before = await granted();
-        const { requests, rate, p99 } = await wrk(server.url, claims(items));
-        if (server === ours && (await granted()) - before < requests * items) throw new Error("A claim was refused.");
-        return { rate: rate * items, p99 };
+        const { operations, rate, p99 } = await wrk(server.url, claims(items));
+        if (server === ours && (await granted()) - before < operations * items) throw new Error("A claim was refused.");
+        return { operations: operations * items, rate: rate * items, p99 };
       },
     });
     const base = entry(peer, peer.name, 1);
@@ -45,7 +46,7 @@ export default () =>
     ].filter(({ label }) => isChosen(`http ${label}`));
     try {
       if (entries.length > 0)
-        printTable("HTTP claims of new keys, 64 connections", await takeTurns([...entries, base], base));
+        printTable("HTTP claims of new keys, 64 connections", await takeTurns(redis, [...entries, base]));
     } finally {
       await Promise.all([ours, peer, bare].map((server) => server.stop()));
     }
