@@ -10,6 +10,16 @@ import { inFlight, refusal } from "./faults.js";
 const AS_TEXT = { replyEncoding: "utf8" } as const;
 const AS_BYTES = {};
 
+/** The constructor runs its arguments through `Array.flat`, which costs more than writing them out. Text needs none of it. */
+function commandOf(name: string, args: Argument[], asBytes: boolean): Command {
+  const options = asBytes ? AS_BYTES : AS_TEXT;
+  const texts = args.map((arg) => (typeof arg === "number" ? String(arg) : arg));
+  if (texts.some((arg) => typeof arg !== "string")) return new Command(name, texts, options);
+  const command = new Command(name, [], options);
+  command.args = texts;
+  return command;
+}
+
 /** A command that awaits its reply. Replies come in order, so these form a queue. */
 interface Pending {
   deadline: number;
@@ -58,7 +68,7 @@ export class Wire {
   /** Writes the command now. A command that blocks gets its blocking time on top of the time-out. */
   send(command: string, args: Argument[], asBytes = false): Promise<unknown> {
     if (!this.socket.writable) return Promise.reject(this.end());
-    const request = new Command(command, args, asBytes ? AS_BYTES : AS_TEXT);
+    const request = commandOf(command, args, asBytes);
     this.client.sendCommand(request);
     this.#expect(blockingTime(command, args));
     return request.promise.then(this.#answered, this.#failed);
