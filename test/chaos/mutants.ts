@@ -74,7 +74,7 @@ export const mutants: Mutant[] = [
   {
     name: "some batches are not logged",
     kind: "lock",
-    edits: [["if totals then", "if totals and events % 50 > 0 then"]],
+    edits: [["if isLogged then --", "if isLogged and events % 50 > 0 then --"]],
     breaks: "audit log",
   },
   {

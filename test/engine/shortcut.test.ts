@@ -49,6 +49,8 @@ async function observe(guard, history, spoil) {
     const kept = state.finishedAt && Date.parse(state.expiresAt) - Date.parse(state.finishedAt);
     seen.push(state, kept, await guard.lock.inspect(key), await collect(guard.audit.read({ key })));
   }
+  const [{ ran, stopped, failed }] = await guard.audit.totals({ since: "1h", until: Date.now() + 1000, points: 1 });
+  seen.push(ran, stopped, failed);
   return JSON.stringify(seen, (name, value) => (/^(id|time|fence|\w+At)$/.test(name) ? Boolean(value) : value));
 }
 

@@ -1,8 +1,6 @@
-// One stream entry holds the events of one batch, as commit.lua writes it:
-//
-//   totals    five doubles: events and bytes before this entry; ran, stopped and failed after it
-//   keys, terms, results, outcomes, extra    as in the batch's request and reply (engine/frame.ts)
-import { decodeExtraEvents, type ExtraEvent, Results } from "../engine/frame.js";
+// One stream entry holds the events of one batch. engine/close.lua writes its fields, which are those of the batch's
+// request and reply (engine/frame.ts): results, keys, terms, outcomes.
+import { Results } from "../engine/frame.js";
 import type { TermsFields } from "../engine/step.js";
 import { splitField } from "../key.js";
 import { forLatest } from "../session.js";
@@ -29,11 +27,9 @@ function termsListOf(text: string): TermsFields[] {
 export class Entry {
   readonly id: string;
   readonly time: number;
-  private readonly totals: Buffer;
   private readonly keys: Buffer;
   private readonly terms: Buffer;
   private readonly results: Results;
-  private readonly extra: ExtraEvent[];
 
   constructor(
     [id, fields]: StreamEntry,
@@ -42,26 +38,24 @@ export class Entry {
     const value = (index: number): Buffer => fields[2 * index + 1] as Buffer;
     this.id = id.toString("latin1");
     this.time = Number.parseInt(this.id, 10);
-    this.totals = value(0);
     this.keys = value(1);
     this.terms = value(2);
-    this.results = new Results(value(3), value(4));
-    this.extra = decodeExtraEvents(value(5));
+    this.results = new Results(value(0), value(3));
   }
 
   /** How many events the partition had logged before this entry. */
   get eventsBefore(): number {
-    return this.totals.readDoubleLE(0);
+    return this.results.eventsBefore;
   }
 
   get eventsAfter(): number {
-    let count = this.eventsBefore + this.extra.length;
+    let count = this.eventsBefore + this.results.extraEvents.length;
     for (let index = 0; index < this.results.length; index++) if (this.results.isLogged(index)) count++;
     return count;
   }
 
   get runningTotals(): [ran: number, stopped: number, failed: number] {
-    return [this.totals.readDoubleLE(16), this.totals.readDoubleLE(24), this.totals.readDoubleLE(32)];
+    return this.results.totals;
   }
 
   get size(): number {
@@ -70,7 +64,7 @@ export class Entry {
 
   /** False only if no key in the entry contains this JSON-escaped text. Far cheaper than decoding. */
   mayMention(escaped: Buffer): boolean {
-    return this.extra.length > 0 || this.keys.includes(escaped);
+    return this.results.extraEvents.length > 0 || this.keys.includes(escaped);
   }
 
   events(): AuditEvent[] {
@@ -95,7 +89,7 @@ export class Entry {
       const terms = termsList[results.termsIndex(index)] as TermsFields;
       add(terms, keys[index] as string, results.outcome(index), results.fence(index), results.tally(index));
     }
-    for (const [action, field, outcome, fence, attempt] of this.extra)
+    for (const [action, field, outcome, fence, attempt] of this.results.extraEvents)
       add({ action }, field, outcome, Number(fence), attempt);
     return events;
   }

@@ -11,6 +11,7 @@ local steps = {}
 local atCommit = {} -- functions to run after the last step, before hashes are written
 local current = 0 -- the index of the running step
 local logged = true -- a step that changes nothing worth an audit event sets this to false
+table.remove(storedLeases, 1)
 local leases = { key = LEASES, fetched = storedLeases, changed = {} }
 local hashes = { leases }
 
@@ -60,7 +61,7 @@ local function write(hash, field, value)
 end
 
 local decodedTerms = {}
-for _, terms in ipairs(termsList) do decodedTerms[terms.text] = terms end
+for i, terms in ipairs(termsList) do decodedTerms[termsTexts[i]], terms.text = terms, termsTexts[i] end
 local function termsOf(text)
   local terms = decodedTerms[text]
   if not terms then

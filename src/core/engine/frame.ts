@@ -8,8 +8,11 @@
 //            Audited by the script, WAIT follows, Count the replicas
 //   ARGV[5…] payloads
 //
-//   reply    [results, outcome words, now, born, sweep due, extra events, events before, replicas, detail…]
-//   results  two doubles a step:  | terms number + 2^8 × (flags + outcome number) + 2^16 × tally | fence |
+//   reply     [results, outcomes, now, born, sweep due, replicas, detail…]
+//   results   doubles:  | events before | audit bytes before | ran | stopped | failed |
+//             then two a step:  | terms number + 2^8 × (flags + outcome number) + 2^16 × tally | fence |
+//   outcomes  the outcome words with spaces between; on a second line, any extra events as JSON
+import { forLatest } from "../latest.js";
 import type { Argument } from "../redis/connection.js";
 import type { Reply, Step } from "./step.js";
 
@@ -17,6 +20,7 @@ import type { Reply, Step } from "./step.js";
 export const MAX_STEPS = 255;
 
 const NO_TOKEN = " ".repeat(16);
+const TOTALS_SIZE = 40;
 const RESULT_SIZE = 16;
 const UNLOGGED = 64;
 const HAS_DETAIL = 128;
@@ -27,18 +31,16 @@ export type BatchReply = [
   now: number,
   born: number,
   sweepDue: number,
-  extra: Buffer,
-  eventsBefore: number,
   /** -1 if they were not counted. */
   replicas: number,
   ...details: Reply[],
 ];
-export const FIRST_DETAIL = 8;
+export const FIRST_DETAIL = 6;
 
 /** An event that a script logged besides those of its steps. */
-export type ExtraEvent = [action: string, key: string, outcome: string, fence: string, attempt: number];
+type ExtraEvent = [action: string, key: string, outcome: string, fence: string, attempt: number];
 
-export interface BatchMode {
+interface BatchMode {
   isAudited: boolean;
   waits: boolean;
   countsReplicas: boolean;
@@ -84,13 +86,24 @@ export function encodeBatch(
 /** The results of a batch, as its reply and its audit entry both hold them. */
 export class Results {
   readonly length: number;
+  readonly extraEvents: readonly ExtraEvent[];
   private readonly view: DataView;
   private readonly outcomes: string[];
 
   constructor(results: Buffer, outcomes: Buffer) {
-    this.length = results.length / RESULT_SIZE;
+    this.length = (results.length - TOTALS_SIZE) / RESULT_SIZE;
     this.view = new DataView(results.buffer, results.byteOffset, results.length);
-    this.outcomes = outcomes.toString().split(" ");
+    [this.outcomes, this.extraEvents] = readOutcomes(outcomes.toString());
+  }
+
+  /** How many events the partition had logged before this batch. */
+  get eventsBefore(): number {
+    return this.double(0);
+  }
+
+  /** The partition's running totals after this batch. */
+  get totals(): [ran: number, stopped: number, failed: number] {
+    return [this.double(16), this.double(24), this.double(32)];
   }
 
   termsIndex(index: number): number {
@@ -110,7 +123,7 @@ export class Results {
   }
 
   fence(index: number): number {
-    return this.view.getFloat64(index * RESULT_SIZE + 8, true);
+    return this.double(TOTALS_SIZE + index * RESULT_SIZE + 8);
   }
 
   tally(index: number): number {
@@ -122,10 +135,15 @@ export class Results {
   }
 
   private code(index: number): number {
-    return this.view.getFloat64(index * RESULT_SIZE, true);
+    return this.double(TOTALS_SIZE + index * RESULT_SIZE);
+  }
+
+  private double(offset: number): number {
+    return this.view.getFloat64(offset, true);
   }
 }
 
-export function decodeExtraEvents(extra: Buffer): ExtraEvent[] {
-  return extra.length === 0 ? [] : JSON.parse(extra.toString());
-}
+const readOutcomes = forLatest((text: string): [string[], ExtraEvent[]] => {
+  const [words = "", extra = "[]"] = text.split("\n");
+  return [words.split(" "), JSON.parse(extra)];
+});

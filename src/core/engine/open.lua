@@ -1,7 +1,7 @@
 -- The start of every script: the batch (drawn in frame.ts), the clock and the partition's state.
 -- This and close.lua define no functions. Lua builds each one anew on every call, which a shortcut must not pay for.
 
-local call, pack, unpacked = redis.call, struct.pack, struct.unpack
+local ARGV, call, pack, unpack, unpacked = ARGV, redis.call, struct.pack, unpack, struct.unpack
 
 local clock = call('TIME')
 local micros = clock[1] * 1000000 + clock[2]
@@ -16,40 +16,40 @@ distinct, resent, audited = distinct ~= DASH and not manyRepeats, resent ~= DASH
 waits, countsReplicas = waits ~= DASH, countsReplicas ~= DASH
 local heads = { unpacked(string.rep('BBc16', count), ARGV[1]) } -- terms number, payload number, token; for each step
 
-local termsList = {}
-for text in string.gmatch(ARGV[3], '[^\n]+') do
-  local terms = cjson.decode(text)
-  terms.text = text
-  termsList[#termsList + 1] = terms
+-- Here and in the shortcuts a new table has room for a lone step, since growing one costs more than making it.
+local termsTexts, termsList = { ARGV[3] }, { false }
+if string.find(ARGV[3], '\n', 1, true) then
+  termsTexts = {}
+  for text in string.gmatch(ARGV[3], '[^\n]+') do termsTexts[#termsTexts + 1] = text end
 end
+for i = 1, #termsTexts do termsList[i] = cjson.decode(termsTexts[i]) end
 
 -- The partition's state is a field of the lease hash, so it costs no call of its own. Its 88 bytes also keep that hash
 -- out of the listpack encoding, which Redis scans linearly.
 local STATE, STATE_FORMAT = '', '<ddddddddddd'
-keys[count + 1] = STATE
-local storedLeases
+local storedLeases -- the state, then the field of each step
 if manyRepeats then -- The field of a lock with a thousand holders is too large to copy for each step.
-  local fields, places = {}, {}
-  for i = 1, count + 1 do
+  local fields, places = { STATE }, {}
+  for i = 1, count do
     if not places[keys[i]] then places[keys[i]], fields[#fields + 1] = #fields + 1, keys[i] end
   end
   local values = call('HMGET', LEASES, unpack(fields))
-  storedLeases = {}
-  for i = 1, count + 1 do storedLeases[i] = values[places[keys[i]]] end
+  storedLeases = { values[1] }
+  for i = 1, count do storedLeases[i + 1] = values[places[keys[i]]] end
 else
-  storedLeases = call('HMGET', LEASES, unpack(keys))
+  storedLeases = call('HMGET', LEASES, STATE, unpack(keys))
 end
-keys[count + 1] = nil
 
-local storedState = storedLeases[count + 1]
+local storedState = storedLeases[1]
 local firstState = storedState or pack(STATE_FORMAT, micros, 0, 0, 0, 0, 0, 0, now + 1000, 0, 0, 0)
 local born, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepCursor, auditAge, auditBytes =
   unpacked(STATE_FORMAT, firstState)
+local eventsBefore = events
 
--- What the steps leave for close.lua.
+-- What the steps leave for close.lua. They also add what they logged to events, ran, stopped and failed.
 local FLAGS, UNLOGGED, HAS_DETAIL, TALLY = 256, 64, 128, 65536
-local reply = { false, false, now, 0, 0, '', events, -1 } -- then the details
+local reply = { false, false, now, 0, 0, -1, nil } -- then the details
 local results -- two numbers a step: terms number + FLAGS * flags + TALLY * tally, and its fence
-local outcomes, outcomeCounts -- the outcome words, and how many events have each
-local leaseWrites = {} -- fields and values still to be set
+local outcomes -- the outcome words with spaces between, then any extra events on a second line
+local leaseWrites = { nil, nil, nil, nil } -- fields and values still to be set
 local hasWritten = false

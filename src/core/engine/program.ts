@@ -10,7 +10,7 @@ export interface Fragment {
   /**
    * Code that runs before any function is defined: constants, or a shortcut. A shortcut decides a batch of everyday
    * steps in one loop, with the outcomes that the steps would give. It either sets `results` and does all the writes,
-   * or changes nothing and leaves the batch to the steps.
+   * or changes nothing in Redis and leaves the batch to the steps.
    */
   early?: string;
   /** The partition's keys that the code uses. It knows "records" as the constant RECORDS. */

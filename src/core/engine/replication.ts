@@ -59,7 +59,7 @@ export class Replication {
     if (waits) [reply, acknowledged] = await this.sendAndWait(carrier, program, args, needed);
     else reply = (await program.script.run(args, this.sendPlain)) as BatchReply;
     const primary = this.locate(partition, carrier);
-    if (countsReplicas) this.recount(primary, reply[7]);
+    if (countsReplicas) this.recount(primary, reply[5]);
 
     const answer: Answer = { reply, results: new Results(reply[0], reply[1]), unconfirmed: undefined };
     if (program.waitsForReplicas && acknowledged < this.neededBy(primary)) {

@@ -1,11 +1,11 @@
 -- Runs the steps one by one, then writes the hashes that they changed.
 
-local outcomeIndex, replySize = {}, #reply
-results, outcomes, outcomeCounts = {}, {}, {}
+local words, wordIndex, counts, replySize = {}, {}, {}, #reply
+results = {}
 
 local function indexOf(outcome)
-  local index = #outcomes + 1
-  outcomes[index], outcomeIndex[outcome], outcomeCounts[index] = outcome, index, 0
+  local index = #words + 1
+  words[index], wordIndex[outcome], counts[index] = outcome, index, 0
   return index
 end
 
@@ -20,10 +20,10 @@ for i = 1, count do
     outcome, detail, logged = 'error', type(outcome) == 'table' and outcome.err or tostring(outcome), false
   end
 
-  local flags = outcomeIndex[outcome] or indexOf(outcome)
+  local flags = wordIndex[outcome] or indexOf(outcome)
   if logged and outcome ~= 'full' then
-    outcomeCounts[flags] = outcomeCounts[flags] + 1
-    -- One event can stand for many values. close.lua adds the first of them to the total.
+    counts[flags] = counts[flags] + 1
+    -- One event can stand for many values. The first of them is counted below.
     if terms.tally == 'count' and outcome == 'completed' then ran = ran + (tally or 1) - 1 end
   else
     flags = flags + UNLOGGED
@@ -41,10 +41,22 @@ for i = 1, #atCommit do atCommit[i]() end
 
 if extraEvents then
   for _, event in ipairs(extraEvents) do
-    local index = outcomeIndex[event[3]] or indexOf(event[3])
-    outcomeCounts[index] = outcomeCounts[index] + 1
+    local index = wordIndex[event[3]] or indexOf(event[3])
+    counts[index] = counts[index] + 1
   end
-  reply[6] = cjson.encode(extraEvents)
+end
+outcomes = table.concat(words, ' ') .. (extraEvents and '\n' .. cjson.encode(extraEvents) or '')
+
+for index, outcome in ipairs(words) do
+  local times = counts[index]
+  events = events + times
+  if outcome == 'completed' or outcome == 'released' then
+    ran = ran + times
+  elseif outcome == 'duplicate' or outcome == 'running' or outcome == 'busy' or outcome == 'skipped' then
+    stopped = stopped + times
+  elseif outcome == 'failed' or outcome == 'recovered' or outcome == 'dead' then
+    failed = failed + times
+  end
 end
 
 for i = 1, #hashes do

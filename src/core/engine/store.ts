@@ -2,7 +2,7 @@ import { OnceguardError } from "../errors.js";
 import type { Connection } from "../redis/connection.js";
 import { besidePrefix, lossKey, partitionPrefix } from "../redis/keys.js";
 import { SlotTags, slotOf } from "../redis/slots.js";
-import { decodeExtraEvents, type Results } from "./frame.js";
+import type { Results } from "./frame.js";
 import { Lane, type Pending } from "./lane.js";
 import { type Layout, storeLayout } from "./layout.js";
 import noteLua from "./note.lua";
@@ -52,7 +52,7 @@ export class Store {
 
   /** The partition whose scripts may touch this key of the user's. */
   beside(userKey: string): Partition {
-    if (!this.connection.isCluster) return this.partitions[0] as Partition;
+    if (!this.connection.isSharded) return this.partitions[0] as Partition;
     const slot = slotOf(userKey);
     let partition = this.besides.get(slot);
     if (partition === undefined) {
@@ -90,10 +90,11 @@ export class Store {
       send: async (batch) => {
         const knownBefore = partition.watermark.known;
         const answer = await this.replication.send(program, partition, keys, batch);
-        const [, , , born, sweepDue, extra, events] = answer.reply;
+        const [, , , born, sweepDue] = answer.reply;
+        const events = answer.results.eventsBefore;
         const isLasting = answer.unconfirmed === undefined && this.replication.vouchesFor(program, partition);
         if (partition.watermark.reveals(knownBefore, { born, events }, isLasting)) this.reportLoss();
-        if (!partition.isAudited) this.passOn(batch, answer.results, extra);
+        if (!partition.isAudited) this.passOn(batch, answer.results);
         this.events.onBatch(partition, batch.length, sweepDue === 1);
         return answer;
       },
@@ -110,12 +111,12 @@ export class Store {
     return this.submit(program, step, partition);
   }
 
-  private passOn(batch: readonly Pending[], results: Results, extra: Buffer): void {
+  private passOn(batch: readonly Pending[], results: Results): void {
     batch.forEach(({ step }, index) => {
       if (!results.isLogged(index)) return;
       void this.note(step.key, step.terms.fields, results.outcome(index), results.fence(index), results.tally(index));
     });
-    for (const [action, key, outcome, fence, attempt] of decodeExtraEvents(extra)) {
+    for (const [action, key, outcome, fence, attempt] of results.extraEvents) {
       void this.note(key, { action }, outcome, Number(fence), attempt);
     }
   }

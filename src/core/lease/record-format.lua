@@ -2,7 +2,7 @@
 --
 --   | kind | header size | fence | attempt | expires at | ended at | token (16) | fingerprint | link | value |
 --
--- The expiry index has one member for each batch and deadline: the list of fields that the sweep should look at then.
+-- The expiry index has one member for each batch and deadline: a JSON array of the fields that the sweep should look at then.
 local RECORD = '<BI2dI4ddc16Bc0I2c0'
 local RECORD_HEAD = '<BI2dI4d' -- up to when it expires
 local BARE_RECORD = 50 -- the header size with no fingerprint or link

@@ -6,7 +6,7 @@ local expiring
 local function indexExpiring()
   hasRoom()
   for deadline, fields in pairs(expiring) do
-    call('ZADD', EXPIRY, deadline, cmsgpack.pack(fields))
+    call('ZADD', EXPIRY, deadline, cjson.encode(fields))
   end
 end
 

@@ -1,22 +1,26 @@
 -- The everyday batch: claims of free locks, and releases of locks that nobody waits for. See Fragment in program.ts.
 repeat
   if not distinct then break end
-  local own, claims, deletes, claimed, released = {}, {}, {}, 0, 0
+  local own, deletes, claimed, released = { 0, 0 }, { nil }, 0, 0
   local fence = lastFence < micros and micros - 1 or lastFence
+  local tail, tailOf
 
   for i = 1, count do
-    local stored, termsAt = storedLeases[i], heads[3 * i - 2]
+    local stored, termsAt = storedLeases[i + 1], heads[3 * i - 2]
     local terms = termsList[termsAt]
 
     if not stored and terms.action == 'lock.claim' then
       fence, claimed = fence + 1, claimed + 1
-      claims[2 * claimed - 1] = keys[i]
-      if terms.tail then
-        claims[2 * claimed] = heads[3 * i] .. pack('<dd', now + terms.lease, fence) .. terms.tail
+      local lease
+      if tailOf == termsAt then
+        lease = heads[3 * i] .. pack('<dd', now + terms.lease, fence) .. tail
       else
-        claims[2 * claimed] = pack(LEASE, heads[3 * i], now + terms.lease, fence, 1, 0, #terms.text, terms.text, 0, '', 0, '')
-        terms.tail = i < count and string.sub(claims[2 * claimed], LEASE_TAIL)
+        local text = termsTexts[termsAt]
+        lease = pack(LEASE, heads[3 * i], now + terms.lease, fence, 1, 0, #text, text, 0, '', 0, '')
+        if i < count then tail, tailOf = string.sub(lease, LEASE_TAIL), termsAt end
       end
+      leaseWrites[2 * claimed - 1] = keys[i]
+      leaseWrites[2 * claimed] = lease
       own[2 * i - 1] = termsAt + FLAGS * 1
       own[2 * i] = fence
 
@@ -36,7 +40,8 @@ repeat
   if claimed + released < count then break end
   -- See hasRoom. A batch of claims alone needs no probe: a full server refuses its first write, and so all of it.
   if claimed > 0 and released > 0 and redis.pcall('HSETNX', LEASES, STATE, firstState) ~= 0 then break end
-  if claimed > 0 then leaseWrites, lastFence = claims, fence end
+  if claimed > 0 then lastFence = fence end
   if released > 0 then call('HDEL', LEASES, unpack(deletes)) end
-  results, outcomes, outcomeCounts, hasWritten = own, { 'claimed', 'released' }, { claimed, released }, true
+  results, outcomes, hasWritten = own, 'claimed released', true
+  events, ran = events + count, ran + released
 until true

@@ -20,7 +20,7 @@ export type RunOnce = <T>(key: Key, work: Work<T>, options?: OnceOptions) => Pro
 export function runOnce(session: Session): RunOnce {
   const { engine } = session;
   const planFor = forLatest((settings: OnceSettings) => planClaim(session, settings));
-  const completion = forLatest(() => session.terms({ action: "once.complete" }));
+  const completion = forLatest((keep: number) => session.terms({ action: "once.complete", keep }));
   const release = (fields: object) => session.terms({ action: "once.release", ...fields });
 
   return async <T>(key: Key, work: Work<T>, options?: OnceOptions): Promise<OnceOutcome<T>> => {
@@ -58,7 +58,7 @@ export function runOnce(session: Session): RunOnce {
 
     const encoded = keep === 0 ? "" : encodeResult(value);
     try {
-      answer = await holder.finish(ONCE, completion(undefined), encoded, true);
+      answer = await holder.finish(ONCE, completion(keep), encoded, true);
     } catch (cause) {
       const message = `The work for ${splitField(field)[1]} finished but is not yet recorded, so it may run again. ${messageOf(cause)}`;
       throw new OnceguardError("NOT_RECORDED", message, { cause, value, outcomeUnknown: true });

@@ -1,12 +1,12 @@
 -- The everyday batch: claims of keys never seen, replays, and completions by their owners. See Fragment in program.ts.
 repeat
-  local own, claims, replays, deletes, records = {}, {}, {}, {}, {}
+  local own, replays, deletes, records = { 0, 0 }, nil, nil, nil
   local claimed, replayed, completed, storedRecords = 0, 0, 0, nil
   local fence = lastFence < micros and micros - 1 or lastFence
-  local claimText, keep, link
+  local tail, tailOf, claim, claimText, keep
 
   for i = 1, count do
-    local key, stored, termsAt, payloadAt = keys[i], storedLeases[i], heads[3 * i - 2], heads[3 * i - 1]
+    local key, stored, termsAt, payloadAt = keys[i], storedLeases[i + 1], heads[3 * i - 2], heads[3 * i - 1]
     local terms, payload = termsList[termsAt], payloadAt > 0 and ARGV[4 + payloadAt] or ''
     local action = terms.action
 
@@ -17,35 +17,42 @@ repeat
         local kind, _, recordFence, attempt, expiresAt = unpacked(RECORD_HEAD, record)
         if kind == FAILED or expiresAt <= now or terms.byHand then break end
         if payload ~= '' and payload ~= select(8, unpacked(RECORD, record)) then break end
-        replayed = replayed + 1
+        replayed, replays = replayed + 1, replays or { nil }
         replays[replayed] = record
         own[2 * i - 1] = termsAt + FLAGS * (2 + HAS_DETAIL) + TALLY * attempt
         own[2 * i] = recordFence
       elseif distinct then
-        local text, deadline = terms.text, now + terms.lease
         fence, claimed = fence + 1, claimed + 1
-        claims[2 * claimed - 1] = key
-        if payload == '' and terms.tail then
-          claims[2 * claimed] = heads[3 * i] .. pack('<dd', deadline, fence) .. terms.tail
+        local lease
+        if payload == '' and tailOf == termsAt then
+          lease = heads[3 * i] .. pack('<dd', now + terms.lease, fence) .. tail
         else
-          claims[2 * claimed] = pack(LEASE, heads[3 * i], deadline, fence, 1, 0, #text, text, #payload, payload, 0, '')
-          terms.tail = payload == '' and i < count and string.sub(claims[2 * claimed], LEASE_TAIL)
+          local text = termsTexts[termsAt]
+          lease = pack(LEASE, heads[3 * i], now + terms.lease, fence, 1, 0, #text, text, #payload, payload, 0, '')
+          if payload == '' and i < count then tail, tailOf = string.sub(lease, LEASE_TAIL), termsAt end
         end
+        leaseWrites[2 * claimed - 1] = key
+        leaseWrites[2 * claimed] = lease
         own[2 * i - 1] = termsAt + FLAGS * 1 + TALLY
         own[2 * i] = fence
       else
         break
       end
 
-    elseif action == 'once.complete' and stored and distinct and #payload <= INLINE_BYTES then
-      local token, _, leaseFence, attempt, flags, text, fingerprint = unpacked(LEASE, stored)
+    elseif action == 'once.complete' and stored and distinct and not terms.parcel and #payload <= INLINE_BYTES then
+      local token, _, leaseFence, attempt, flags, termsSize = unpacked(LEASE_HEAD, stored)
       if token ~= heads[3 * i] or flags ~= 0 then break end
-      if text ~= claimText then
-        local claim = cjson.decode(text)
-        if claim.keep == 0 or (keep and claim.keep ~= keep) then break end
-        claimText, keep, link = text, claim.keep, claim.link or ''
+      -- An owner that stayed in one process repeats the keep and link of its claim, which saves reading them.
+      local ending, fingerprint = terms, ''
+      if terms.byHand or #stored > BARE_LEASE + termsSize then
+        local text
+        text, fingerprint = select(6, unpacked(LEASE, stored))
+        if text ~= claimText then claim, claimText = cjson.decode(text), text end
+        ending = claim
       end
-      completed = completed + 1
+      if ending.keep == 0 or ending.keep ~= (keep or ending.keep) then break end
+      local link = ending.link or ''
+      keep, completed, deletes, records = ending.keep, completed + 1, deletes or { nil }, records or { nil, nil }
       deletes[completed] = key
       records[2 * completed - 1] = key
       records[2 * completed] = pack(RECORD, DONE, BARE_RECORD + #fingerprint + #link, leaseFence, attempt, now + keep, now,
@@ -61,14 +68,15 @@ repeat
   if claimed + replayed + completed < count then break end
   -- See hasRoom. A batch of claims alone needs no probe: a full server refuses its first write, and so all of it.
   if claimed > 0 and claimed < count and redis.pcall('HSETNX', LEASES, STATE, firstState) ~= 0 then break end
-  if claimed > 0 then leaseWrites, lastFence, hasWritten = claims, fence, true end
+  if claimed > 0 then lastFence, hasWritten = fence, true end
   if completed > 0 then
     call('HDEL', LEASES, unpack(deletes))
     call('HSET', RECORDS, unpack(records))
-    call('ZADD', EXPIRY, now + keep, cmsgpack.pack(deletes))
+    call('ZADD', EXPIRY, now + keep, completed == count and ARGV[2] or cjson.encode(deletes))
     hasWritten = true
   end
   local head = #reply
   for i = 1, replayed do reply[head + i] = replays[i] end
-  results, outcomes, outcomeCounts = own, { 'claimed', 'duplicate', 'completed' }, { claimed, replayed, completed }
+  results, outcomes = own, 'claimed duplicate completed'
+  events, ran, stopped = events + count, ran + completed, stopped + replayed
 until true

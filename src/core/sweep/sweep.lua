@@ -6,7 +6,7 @@ local function sweepRecords()
   while true do
     local members = call('ZRANGEBYSCORE', EXPIRY, '-inf', now, 'LIMIT', 0, 16)
     for done, member in ipairs(members) do
-      local fields, expired = cmsgpack.unpack(member), {}
+      local fields, expired = cjson.decode(member), {}
       for i, record in ipairs(call('HMGET', RECORDS, unpack(fields))) do
         budget = budget - 1 - (record and #record or 0) / 1000
         if record then

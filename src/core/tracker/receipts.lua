@@ -28,5 +28,5 @@ local function saveReceipts(new, newHighest)
   local head = pack(RECORD, DONE, BARE_RECORD, newHighest, page, deadline, now, '                ', 0, '', 0, '')
   local record = head .. receipts .. new
   if isFull then call('HSET', RECORDS, client, head, client .. page, record) else call('HSET', RECORDS, client, record) end
-  if deadline ~= expiresAt then call('ZADD', EXPIRY, deadline, cmsgpack.pack(receiptFields())) end
+  if deadline ~= expiresAt then call('ZADD', EXPIRY, deadline, cjson.encode(receiptFields())) end
 end

@@ -29,5 +29,5 @@ repeat
     own[2 * i] = 0
   end
   saveReceipts(table.concat(tokens, '+') .. '+', tonumber(sub(tokens[count], 2)))
-  results, outcomes, outcomeCounts, hasWritten = own, { 'added' }, { count }, true
+  results, outcomes, events, hasWritten = own, 'added', events + count, true
 until true
