@@ -94,6 +94,14 @@ test("an aborted caller's value stays, and its redelivery takes its place", asyn
   expect(await gather.claim("ann", "a", { id: 1, ...QUICK })).toEqual({ status: "merged" });
 });
 
+test("a large batch whose values are lost on their way is asked for again", async () => {
+  const { guard, proxy } = await redis.openThroughProxy();
+  const value = "x".repeat(20_000);
+  const lost = proxy.loseNext("reply", "HMGET\r\n");
+  expect(await guard.gather("chat").claim("ann", value, QUICK)).toMatchObject({ values: [value], attempt: 1 });
+  await lost;
+});
+
 test("with maxItems every full batch has one receiver, in order", async () => {
   const gather = await openGather();
   const batches: string[] = [];

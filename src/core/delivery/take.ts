@@ -1,5 +1,5 @@
 import type { Reply, Result, Terms } from "../engine/step.js";
-import { OnceguardError } from "../errors.js";
+import { isTransient, OnceguardError } from "../errors.js";
 import { isStale } from "../lease/claim.js";
 import { type Job, listedJobs, readJobs } from "./job.js";
 import { CONSUME } from "./programs.js";
@@ -24,7 +24,7 @@ export interface TakeStep {
   payload: string;
 }
 
-export interface Room {
+interface Room {
   /** Jobs that can be started at once. */
   slots: number;
   /** How many more would be kept ready. */
@@ -37,18 +37,23 @@ export function takeStep(queue: DeliveryQueue, terms: Terms, token: string, room
   return { key: queue.id, terms, token, payload: `${room.slots} ${room.ahead} ${room.suspects}` };
 }
 
-/** Repeating the step extends its leases, so a reply that came too late is asked for again. */
+/** Repeating the step extends its leases, so a reply that came too late, or without its values, is asked for again. */
 export async function takeJobs(queue: DeliveryQueue, step: TakeStep, program = CONSUME): Promise<Take> {
   const lease = step.terms.fields.lease as number;
   for (let tries = 0; tries <= MAX_REFRESHES; tries++) {
     const result = await queue.run(program, step);
     const [stored, nextIn, listed = []] = result.detail as [Reply[], number, Buffer[]?];
-    const jobs = (await readJobs(queue, stored)).concat(listedJobs(listed, result.fence));
-    if (result.outcome === "claimed" && isStale(result, lease)) continue;
+    const read = await readJobs(queue, stored).catch(unlessTransient);
+    if (read === undefined || (result.outcome === "claimed" && isStale(result, lease))) continue;
+    const jobs = read.concat(listedJobs(listed, result.fence));
     return { token: step.token, result, jobs, nextIn: nextIn < 0 ? Number.POSITIVE_INFINITY : nextIn };
   }
   const message = `Redis answers too slowly for a lease of ${lease} ms. Give \`lease\` more time.`;
   throw new OnceguardError("TIMEOUT", message, { outcomeUnknown: true });
+}
+
+function unlessTransient(error: unknown): undefined {
+  if (!isTransient(error)) throw error;
 }
 
 /** The jobs of a take that will not be started: all, or those from `firstId` on. */
