@@ -18,13 +18,8 @@ export { fingerprintOf } from "./once/fingerprint.js";
 export { MAX_RESULT_BYTES } from "./once/result.js";
 export type * from "./once/types.js";
 export * from "./operator.js";
-export {
-  type AddressFields,
-  type ConnectionOptions,
-  describeAddress,
-  formatAddress,
-  parseAddress,
-} from "./redis/connection.js";
+export { type AddressFields, formatAddress, parseAddress } from "./redis/address.js";
+export type { ConnectionOptions } from "./redis/connection.js";
 export type { Row } from "./redis/rows.js";
 export * from "./route/index.js";
 export * from "./schedule/index.js";

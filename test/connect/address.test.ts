@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { describeAddress, formatAddress, parseAddress } from "../../src/core/redis/address.js";
+import { formatAddress, parseAddress } from "../../src/core/redis/address.js";
 
 const at = (host: string, port: number) => ({ endpoints: [{ host, port }] });
 
@@ -69,11 +69,6 @@ test.each([
   expect(() => parseAddress(address)).not.toThrow(/SECRET/i);
 });
 
-test("the display form has no login", () => {
-  expect(describeAddress("cache,user=ann,password=x,ssl=true,defaultDatabase=2")).toBe("rediss://cache:6380/2");
-  expect(describeAddress("cache,password=x,SECRET")).not.toContain("SECRET");
-});
-
 test("separate fields survive the trip through an address", () => {
   const text = fc.string({ unit: "grapheme", minLength: 1 });
   const fields = fc.record({ user: text, password: text, database: fc.nat(15) });
@@ -94,7 +89,7 @@ test("whatever a password holds, none of it is shown", () => {
     fc.property(pieces, forms, (password, form) => {
       let shown: string;
       try {
-        shown = describeAddress(form.split("PW").join(password.join("")));
+        shown = String(parseAddress(form.split("PW").join(password.join(""))).endpoints.map(({ label }) => label));
       } catch (error) {
         expect(error).toMatchObject({ code: "INVALID_ADDRESS" });
         shown = String(error);

@@ -72,7 +72,7 @@ test("a stall of this process is not taken for a time-out", async () => {
 test("a blocking command may outlast the time-out", async () => {
   const { connection } = await throughProxy({ timeout: "500ms" });
   const blocking = await connection.dedicated();
-  const blocked = blocking.call("BRPOP", ["nothing", 0.8]);
+  const blocked = blocking.call("BRPOPLPUSH", ["nothing", "else", 0.8]);
   await connection.ping();
   expect(await blocked).toBeNull();
 });
@@ -114,7 +114,7 @@ test("faults raised inside a script keep their code, and no error shows an argum
 test("close fails what is waiting, and ends subscriptions and dedicated connections", async () => {
   const { proxy, connection } = await throughProxy({ timeout: "1m" });
   await connection.subscribe(["closing"], { onMessage() {}, onDown() {}, onUp() {} });
-  const blocked = (await connection.dedicated()).call("BRPOP", ["nothing", 60]).catch((error) => error);
+  const blocked = (await connection.dedicated()).call("BRPOPLPUSH", ["nothing", "else", 60]).catch((error) => error);
   proxy.loseNext("request", "PING");
   await connection.ping().catch(() => {});
   const waiting = connection.ping().catch((error) => error);

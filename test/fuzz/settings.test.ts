@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { describeAddress, formatDuration, parseAddress, parseDuration, parseSize } from "../../src/core/index.js";
+import { formatDuration, parseAddress, parseDuration, parseSize } from "../../src/core/index.js";
 import { seeded } from "../support/seeded.js";
 import { damaged, soup, unlessRefused } from "./text.js";
 
@@ -24,7 +24,6 @@ test("an address is read into usable parts, or refused as an address", () => {
     for (const { path, host, port } of address.endpoints) {
       expect(path ? !path.includes("\0") : /^[^\s/@]+$/.test(host) && port >= 1 && port <= 65_535).toBe(true);
     }
-    expect(describeAddress(text)).toMatch(/^(rediss?(\+sentinel)?|unix):\/\/./s);
   });
   fc.assert(property, seeded(10_000));
   expect(accepted).toBeGreaterThan(1000);

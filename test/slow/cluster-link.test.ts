@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { pop } from "../../src/core/list/pop.js";
-import { push } from "../../src/core/list/push.js";
 import { Connection } from "../../src/core/redis/connection.js";
+import { connect } from "../../src/index.js";
 import { startCluster, type TestCluster } from "../support/cluster.js";
 
 const PATIENTLY = { timeout: 60_000 };
@@ -32,7 +31,7 @@ test("the whole Cluster is found from one replica, and commands go straight to t
   const [sha] = await connection.callPrimaries("SCRIPT", ["LOAD", "return redis.call('INCR', KEYS[1])"]);
   for (let index = 0; index < 30; index++) {
     expect(await connection.call("EVALSHA", [sha as string, 1, `k${index}`])).toBe(1);
-    expect(await connection.call("XREAD", ["COUNT", 1, "STREAMS", `s${index}`, "0"])).toBeNull();
+    expect(await connection.call("XRANGE", [`s${index}`, "-", "+"])).toEqual([]);
   }
   expect(await connection.call("TIME", [])).toHaveLength(2);
   for (const { client } of cluster.nodes) expect(await client.info("errorstats")).not.toContain("MOVED");
@@ -56,14 +55,16 @@ test("WAIT follows its write to the same node", async () => {
 });
 
 test("pushes keep their order and are not doubled while their slot moves back and forth", async () => {
-  const connection = await open();
+  const guard = await connect(cluster.url, { timeout: "30s" });
+  onTestFinished(() => guard.close());
+  const list = guard.list("moving");
   const slot = await cluster.slotOf("moving");
   const home = await cluster.primaryOf("moving");
   const sent: string[] = [];
   async function pushSome() {
     const values = Array.from({ length: 200 }, (_, index) => String(sent.length + index));
     sent.push(...values);
-    const rows = await push(connection, "moving", values, { batchSize: 5 });
+    const rows = await list.push(values, { batchSize: 5 });
     expect(rows.filter(({ isSuccess }) => !isSuccess)).toEqual([]);
   }
   for (let move = 0; move < 6; move++) {
@@ -75,7 +76,7 @@ test("pushes keep their order and are not doubled while their slot moves back an
     await moving;
   }
   await cluster.moveSlot(slot, undefined, pushSome);
-  expect(await pop(connection, "moving", { max: sent.length + 1 })).toEqual(sent);
+  expect(await list.pop({ max: sent.length + 1 })).toEqual(sent);
 });
 
 test("a sharded subscription follows its slot", async ({ skip }) => {

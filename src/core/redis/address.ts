@@ -7,7 +7,7 @@ export type Endpoint = ({ host: string; port: number } | { path: string }) & {
   label: string;
 };
 
-/** A connection string, read. It holds the password: show `describeAddress` instead. */
+/** A connection string, read. It holds the password: show only the labels of its endpoints. */
 export interface Address extends AddressOptions {
   endpoints: Endpoint[];
   tls: boolean;
@@ -61,15 +61,6 @@ export function parseAddress(address: string | undefined): Address {
     return maybeSecret ? { ...endpoint, label: `host ${index + 1} of the address` } : endpoint;
   });
   return { ...options, endpoints, tls, database: options.database ?? 0, sharded: options.sharded ?? isAzureManaged };
-}
-
-/** Where an address points, without its user or password. Safe to log. */
-export function describeAddress(address: string): string {
-  const { endpoints, tls, serviceName, database } = parseAddress(address);
-  const hosts = endpoints.map(({ label }) => label).join(",");
-  if (endpoints.every((endpoint) => "path" in endpoint)) return `unix://${hosts}${database ? `?db=${database}` : ""}`;
-  const scheme = `${tls ? "rediss" : "redis"}${serviceName ? "+sentinel" : ""}`;
-  return `${scheme}://${hosts}${serviceName ? `/${serviceName}` : ""}${database ? `/${database}` : ""}`;
 }
 
 /** The URL for separate fields. `host` may be a name, an IP address or a socket path. */

@@ -1,6 +1,6 @@
 // Sends each command to the primary that serves its slot. A command goes to a second node only when the first has said
-// that it did not run it (MOVED, ASK), or when it was never written: the client library's own Cluster also resends
-// after a lost connection.
+// that it did not run it (MOVED, ASK), or when it was never written. The client library's own Cluster stands on the
+// offline queue that link.ts replaces, and cannot keep a WAIT on the socket of a script that was redirected.
 import slotOf from "cluster-key-slot";
 import { type Endpoint, tcpEndpoint } from "./address.js";
 import { dial, dialAny, type Server } from "./dial.js";
@@ -42,7 +42,7 @@ export class ClusterRouter implements Router {
     return router;
   }
 
-  async run<T>(key: string | Buffer | undefined, action: Action<T>): Promise<T> {
+  async run<T>(key: string | undefined, action: Action<T>): Promise<T> {
     let asked: Endpoint | undefined;
     for (let redirects = 0; ; redirects++) {
       const node = asked ?? this.#ownerOf(key);
@@ -86,7 +86,7 @@ export class ClusterRouter implements Router {
   }
 
   /** Any node will do for a command without a key, or for a slot with no known owner: it answers or redirects. */
-  #ownerOf(key: string | Buffer | undefined): Endpoint {
+  #ownerOf(key: string | undefined): Endpoint {
     return this.#owners[key === undefined ? 0 : slotOf(key)] ?? (this.#shards[0] as Shard).primary;
   }
 

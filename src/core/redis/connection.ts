@@ -7,13 +7,12 @@ import { childOf } from "./scope.js";
 import { type ConnectionOptions, type LinkSettings, readSettings } from "./settings.js";
 import { type Subscription, type SubscriptionEvents, type SubscriptionKind, subscribe } from "./subscriber.js";
 
-export { type AddressFields, describeAddress, formatAddress, parseAddress } from "./address.js";
 export { connectionOptionNames } from "./settings.js";
 export type { Argument, ConnectionOptions, Subscription };
 
 /**
  * A link to Redis. A command is sent at most once: whether to repeat it is the caller's decision.
- * Command names and keywords are written in capitals.
+ * Command names and keywords are written in capitals, and but for scripts the key is the first argument.
  */
 export class Connection {
   readonly isCluster: boolean;
@@ -119,8 +118,8 @@ export class Connection {
   }
 
   /** For each primary of a Cluster, the slot ranges it serves. Empty on any other server. */
-  slotRanges(): Promise<[first: number, last: number][][]> {
-    return this.#router.slotRanges();
+  async slotRanges(): Promise<[first: number, last: number][][]> {
+    return this.#router instanceof ClusterRouter ? this.#router.slotRanges() : [];
   }
 
   /**

@@ -8,11 +8,10 @@ export type Action<T> = (wire: Wire) => Promise<T>;
 
 /** Decides which server gets a command. */
 export interface Router {
-  run<T>(key: string | Buffer | undefined, action: Action<T>): Promise<T>;
+  run<T>(key: string | undefined, action: Action<T>): Promise<T>;
   runOnPrimaries<T>(action: Action<T>): Promise<T[]>;
   /** A new wire, for the caller alone, to the server that has `key`. */
   open(key: string | undefined, signal: AbortSignal): Promise<Wire>;
-  slotRanges(): Promise<[first: number, last: number][][]>;
 }
 
 interface Waiter {
@@ -23,7 +22,8 @@ interface Waiter {
 
 /**
  * One wire after another to the same place, reconnected when a command needs it. Meanwhile commands wait here, in order,
- * and one that has been failed is out of the line: it can never be sent late.
+ * and one that has been failed is out of the line: it can never be sent late. The client library's offline queue would
+ * send a command after its time-out, and gives one error for a command that was sent and for one that was not.
  */
 export class Link {
   readonly #waiters = new Set<Waiter>();

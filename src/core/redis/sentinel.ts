@@ -1,5 +1,6 @@
 // Finds the primary through Sentinels, and leaves it as soon as they name another: a replaced primary goes on accepting
-// writes for some seconds, and then loses them.
+// writes for some seconds, and then loses them. The client library believes the first Sentinel that answers, even a
+// stale one, and moves only when the failover has ended.
 import { setTimeout as sleep } from "node:timers/promises";
 import { OnceguardError } from "../errors.js";
 import { type Endpoint, tcpEndpoint } from "./address.js";

@@ -13,6 +13,5 @@ export function singleRouter(
     run: (_key, action) => link.run(action),
     runOnPrimaries: async <T>(action: Action<T>) => [await link.run(action)],
     open: (_key, scope) => find(scope),
-    slotRanges: async () => [],
   };
 }
