@@ -1,6 +1,6 @@
 // The package as a user gets it: installed outside the checkout, with none of our development tools beside it.
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -14,6 +14,8 @@ const scratch = mkdtempSync(join(tmpdir(), "onceguard-package-"));
 const repository = join(scratch, "repository");
 const redis = await startRedis();
 const env = cliEnv({ ONCEGUARD_HOME: join(scratch, "home"), ONCEGUARD_REDIS_URL: redis.url });
+
+let packed: { filename: string; files: { path: string }[] };
 
 async function run(cwd, program, ...args) {
   try {
@@ -32,6 +34,8 @@ beforeAll(async () => {
   await run(repository, "git", "init", "-q");
   await run(repository, "git", "add", ".");
   await run(repository, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-qm", "Copy");
+  // Nothing is installed there, as in a fresh clone.
+  [packed] = JSON.parse(await run(repository, "npm", "pack", "--json", "--pack-destination", scratch));
 });
 
 afterAll(async () => {
@@ -40,13 +44,26 @@ afterAll(async () => {
 });
 
 const sources = {
-  async tarball() {
-    symlinkSync(join(root, "node_modules"), join(repository, "node_modules"));
-    const printed = await run(repository, "npm", "pack", "--pack-destination", scratch);
-    return join(scratch, printed.trim().split("\n").at(-1));
-  },
-  git: async () => `git+${pathToFileURL(repository)}`,
+  tarball: () => join(scratch, packed.filename),
+  git: () => `git+${pathToFileURL(repository)}`,
 };
+
+test("the tarball holds only what runs, its types and its notices, and loads every dependency", () => {
+  const paths = packed.files.map(({ path }) => path);
+  const needed = /^(README.md|CHANGELOG.md|LICENSE|package.json|dist\/(\w+\.c?js|THIRD.*|dashboard\/.*|types\/.*))$/;
+  expect(paths.filter((path) => !needed.test(path))).toEqual([]);
+
+  const read = (path: string) => readFileSync(join(repository, path), "utf8");
+  const code = paths
+    .filter((path) => path.endsWith(".cjs"))
+    .map(read)
+    .join("");
+  const unused = Object.keys(JSON.parse(read("package.json")).dependencies).filter(
+    (name) => !code.includes(`require("${name}")`) && !code.includes(`import("${name}")`),
+  );
+  expect(unused).toEqual(["@types/node"]);
+  expect(read("dist/THIRD-PARTY-LICENSES.txt")).toMatch(/^preact \d/m);
+});
 
 const program = (load, key) => `${load}
 async function main() {
@@ -63,7 +80,7 @@ test.each(Object.keys(sources))("installed from %s, it has types, import, requir
   const app = join(scratch, `app-${source}`);
   mkdirSync(app);
   writeFileSync(join(app, "package.json"), "{}");
-  await run(app, "npm", "install", "--no-audit", "--prefer-offline", await sources[source]());
+  await run(app, "npm", "install", "--no-audit", "--prefer-offline", sources[source]());
 
   writeFileSync(join(app, "imports.mts"), program('import * as onceguard from "onceguard";', `import ${source}`));
   writeFileSync(join(app, "requires.cts"), program('import onceguard = require("onceguard");', `require ${source}`));
@@ -75,4 +92,13 @@ test.each(Object.keys(sources))("installed from %s, it has types, import, requir
 
   const guarded = () => run(app, join(app, "node_modules/.bin/onceguard"), "once", source, "--", "echo", "ran");
   expect([await guarded(), await guarded()]).toEqual(["ran\n", ""]);
+});
+
+test("the command installs globally from git, and says which flag npm needs for that", async () => {
+  const prefix = join(scratch, "global");
+  const install = (...flags: string[]) =>
+    run(scratch, "npm", "install", "--global", "--prefix", prefix, "--prefer-offline", ...flags, sources.git());
+  await expect(install()).rejects.toThrow("add --install-links");
+  await install("--install-links");
+  expect(await run(scratch, join(prefix, "bin/onceguard"), "once", "global", "--", "echo", "ran")).toBe("ran\n");
 });
