@@ -25,4 +25,5 @@ export * from "./route/index.js";
 export * from "./schedule/index.js";
 export type { Actor } from "./session.js";
 export { parseSize } from "./size.js";
+export * from "./ticket/index.js";
 export * from "./tracker/index.js";

@@ -15,6 +15,11 @@ import { progressRule } from "./rules.js";
 export const RENEW: Program = new Program(leaseLua, { lua: renewLua }).unconfirmed();
 const RENEW_TERMS = new Terms({ action: "lease.renew" });
 
+/** When to renew a lease that was asked for at `sentAt`. */
+export function renewalDue(sentAt: number, length: number): number {
+  return sentAt + length / 3;
+}
+
 /** Until when a lease that was asked for at `sentAt` can be relied on. */
 export function trustedUntil(sentAt: number, length: number): number {
   return sentAt + length - Math.min(length / 10, 1000);
@@ -51,7 +56,7 @@ export class Holder {
   ) {
     this.fence = claim.fence;
     this.attempt = claim.tally || 1;
-    this.renewAt = claim.sentAt + length / 3;
+    this.renewAt = renewalDue(claim.sentAt, length);
     this.trustUntil = trustedUntil(claim.sentAt, length);
   }
 
@@ -152,7 +157,7 @@ export class Holder {
     try {
       const step = { key: this.key, token: this.token, terms: RENEW_TERMS, payload: progress };
       const { outcome, sentAt } = await this.engine.run(RENEW, step, this.partition);
-      if (this.isFinishing) this.renewAt = sentAt + this.length / 3;
+      if (this.isFinishing) this.renewAt = renewalDue(sentAt, this.length);
       else if (outcome === "renewed") this.extend(sentAt);
       else {
         this.renewAt = Number.POSITIVE_INFINITY;
@@ -165,7 +170,7 @@ export class Holder {
   }
 
   private extend(sentAt: number): void {
-    this.renewAt = sentAt + this.length / 3;
+    this.renewAt = renewalDue(sentAt, this.length);
     this.trustUntil = Math.max(this.trustUntil, trustedUntil(sentAt, this.length));
     if (this.abortReason !== undefined) return;
     for (const listener of this.trustListeners ?? []) listener(Math.max(this.trustUntil - performance.now(), 0));

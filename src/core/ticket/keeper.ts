@@ -1,0 +1,89 @@
+import { parseDuration } from "../duration.js";
+import type { Guard } from "../guard.js";
+import { renewalDue, trustedUntil } from "../lease/holder.js";
+import { isLost, sendRenewal, type Ticket } from "./steps.js";
+
+/** "refused": the lease was reset, taken over or ended. "unanswered": it could not be renewed in time. */
+export type Loss = "refused" | "unanswered";
+
+interface Kept {
+  ticket: Ticket;
+  length: number;
+  /** When the claim, or the last renewal that succeeded, was sent. */
+  sentAt: number;
+}
+
+const LOOKS_PER_LEASE = 12;
+const LONGEST_GAP_MS = 60_000;
+const AT_ONCE = 1000;
+
+/**
+ * Renews tickets at a holder's pace until they are dropped. It needs a connection only while a renewal is due, which
+ * most work never reaches, and reports a loss in time even if it never gets one.
+ */
+export class TicketKeeper {
+  private readonly kept = new Map<string, Kept>();
+  private gap = Number.POSITIVE_INFINITY;
+  private timer: NodeJS.Timeout | undefined;
+  private isRenewing = false;
+
+  constructor(
+    private readonly withGuard: (use: (guard: Guard) => Promise<void>) => Promise<void>,
+    private readonly onLost: (tokens: string[], loss: Loss) => void,
+  ) {}
+
+  /** `age` is how many milliseconds of the lease have passed. */
+  keep(ticket: Ticket, age = 0): void {
+    const length = parseDuration(ticket.lease);
+    this.kept.set(ticket.token, { ticket, length, sentAt: performance.now() - age });
+    const gap = Math.min(length / LOOKS_PER_LEASE, LONGEST_GAP_MS);
+    if (gap >= this.gap) return;
+    this.gap = gap;
+    clearInterval(this.timer);
+    this.timer = setInterval(() => this.look(), gap);
+  }
+
+  drop(token: string): void {
+    this.kept.delete(token);
+  }
+
+  stop(): void {
+    this.kept.clear();
+    clearInterval(this.timer);
+  }
+
+  /** Does all that the next look would be too late for. */
+  private async look(): Promise<void> {
+    const next = performance.now() + this.gap;
+    const before = (deadline: typeof renewalDue): Kept[] =>
+      [...this.kept.values()].filter(({ sentAt, length }) => deadline(sentAt, length) < next);
+    this.lose(before(trustedUntil), "unanswered");
+    const due = this.isRenewing ? [] : before(renewalDue);
+    if (due.length === 0) return;
+    this.isRenewing = true;
+    // A renewal that fails is still due at the next look.
+    await this.withGuard((guard) => this.renew(guard, due)).catch(() => {});
+    this.isRenewing = false;
+  }
+
+  private async renew(guard: Guard, due: Kept[]): Promise<void> {
+    for (let start = 0; start < due.length; start += AT_ONCE) {
+      const sentAt = performance.now();
+      const some = due.slice(start, start + AT_ONCE);
+      const refused: Kept[] = [];
+      const renewals = some.map((kept) =>
+        sendRenewal(guard, kept.ticket).then(
+          () => Object.assign(kept, { sentAt }),
+          (error) => isLost(error) && refused.push(kept),
+        ),
+      );
+      await Promise.all(renewals);
+      this.lose(refused, "refused");
+    }
+  }
+
+  private lose(entries: Kept[], loss: Loss): void {
+    const tokens = entries.map(({ ticket }) => ticket.token).filter((token) => this.kept.delete(token));
+    if (tokens.length > 0) this.onLost(tokens, loss);
+  }
+}
