@@ -12,7 +12,12 @@ export default [
     files: sources,
     plugins: { "n8n-nodes-base": base },
     languageOptions: { parser, parserOptions: { extraFileExtensions: [".json"] } },
-    rules: { "no-console": "error", "@n8n/community-nodes/require-homepage": "off" },
+    // The project has no web page or mail address.
+    rules: {
+      "no-console": "error",
+      "@n8n/community-nodes/require-homepage": "off",
+      "@n8n/community-nodes/valid-author": "off",
+    },
   },
   { files: ["package.json"], rules: base.configs.community.rules },
   {

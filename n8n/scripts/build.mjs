@@ -1,5 +1,5 @@
 // Builds dist/. n8n loads one file per node; each is a stub over one shared bundle, so that all nodes in a process
-// share the core, the connection pool and the heartbeat.
+// share the connection pool and the heartbeat. The core is a file of its own, which the heartbeat's thread loads too.
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -20,14 +20,19 @@ const common = {
   keepNames: true,
   loader: { ".lua": "text" },
   external: ["n8n-workflow"],
+  outdir: "dist",
 };
-const { metafile } = await build({
+const { metafile } = await build({ ...common, metafile: true, entryPoints: { core: "../src/core/index.ts" } });
+const toCore = () => ({ path: "./core.js", external: true });
+const plugins = [{ name: "core", setup: ({ onResolve }) => onResolve({ filter: /src\/core\/index\.js$/ }, toCore) }];
+await build({ ...common, plugins, entryPoints: ["shared/heartbeat-thread.ts"] });
+await build({
   ...common,
-  metafile: true,
+  plugins,
   stdin: { contents: stubs.map((stub) => `export * from "${sourceOf(stub)}";`).join("\n"), resolveDir: "." },
+  outdir: undefined,
   outfile: "dist/onceguard.js",
 });
-await build({ ...common, entryPoints: ["shared/heartbeat-thread.ts"], outdir: "dist" });
 
 for (const stub of stubs) {
   const [name] = basename(stub).split(".");

@@ -2,17 +2,16 @@
 // Invariant: a ticket is renewed until it is settled, and is settled as done only when the execution is seen to succeed.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { IExecuteFunctions, IRunExecutionData } from "n8n-workflow";
-import { type Guard, keyText, messageOf } from "../../src/core/index.js";
+import { endTicket, type Guard, keyText, messageOf, renewTicket } from "../../src/core/index.js";
 import { eachSettled } from "./each-settled.js";
-import { leaveCheckpoints, liveData, onLeaving, requireExecutionEnd, stopExecution, workflowNodes } from "./engine.js";
+import { liveData, onLeaving, requireExecutionEnd, stopExecution, workflowOf } from "./engine.js";
 import { borrowGuard, type RedisSettings } from "./guards.js";
 import { Heartbeat } from "./heartbeat.js";
-import { type Ledger, openLedger, resultsIn, ticketName } from "./ledger.js";
 import { watch } from "./parked.js";
 import type { Loan } from "./pool.js";
 import { attributed, redisSettings } from "./redis.js";
-import { setbacksIn } from "./setbacks.js";
-import { type Ending, type OnceTicket, park, settle, type Ticket } from "./tickets.js";
+import { type Ledger, openLedger, ownTickets, park, type Ticket, ticketName } from "./tickets.js";
+import { type Verdict, verdictsIn } from "./verdict.js";
 
 const POLL_MS = 50;
 /** How long a node that ignores a cancel may keep the execution's keys. */
@@ -52,14 +51,11 @@ export class Custody {
   /** Ends one ticket of `node` ahead of the execution. False if its lease was lost. */
   static async settleEarly(
     context: IExecuteFunctions,
-    guard: Guard,
-    { node, ticket, ending, result }: { node: string; ticket: Ticket; ending: Ending; result?: unknown },
+    node: string,
+    ticket: Ticket,
+    verdict: Verdict,
   ): Promise<boolean> {
-    // After a Wait the node's custody may have stayed behind in another process.
-    const custody = custodies.get(liveData(context))?.get(node);
-    custody?.heartbeat.drop(ticket);
-    delete openLedger(liveData(context), node).tickets[ticketName(ticket)];
-    return settle(custody?.guard ?? guard, ticket, ending, result);
+    return (await custodies.get(liveData(context))?.get(node)?.settle(ticket, verdict)) ?? false;
   }
 
   private constructor(
@@ -77,12 +73,11 @@ export class Custody {
     onLeaving(context, (parks) => {
       if (parks) return this.park();
       if (context.getExecutionCancelSignal()?.aborted) void this.finishCancelled();
-      else void this.finish(data.resultData.error ? "failed" : "succeeded");
+      else void this.finish();
       return undefined;
     });
     // Keys are settled while n8n saves the execution, and before it answers a webhook or starts the next run.
     context.onExecutionFinish?.(() => this.closing);
-    leaveCheckpoints(context, () => this.tickets().length > 0);
   }
 
   holds(name: string): boolean {
@@ -95,35 +90,40 @@ export class Custody {
     this.heartbeat.keep(ticket);
   }
 
-  settle(ticket: Ticket, ending: Ending, result?: unknown): Promise<boolean> {
-    return Custody.settleEarly(this.context, this.guard, { node: this.node, ticket, ending, result });
+  /** Takes a ticket back from its long lease after a Wait. False if it was lost meanwhile. */
+  async resume(ticket: Ticket): Promise<boolean> {
+    this.heartbeat.keep(ticket);
+    return (await renewTicket(this.guard, ticket, { lease: ticket.lease })) !== undefined;
+  }
+
+  /** Ends a ticket ahead of the execution. False if its lease was lost. */
+  settle(ticket: Ticket, { ending, result }: Verdict): Promise<boolean> {
+    this.heartbeat.drop(ticket);
+    delete this.ledger.tickets[ticketName(ticket)];
+    return endTicket(this.guard, ticket, ending, result);
   }
 
   /** Leaves a key to the sub-workflow's execution, which has parked. */
-  async entrust(ticket: OnceTicket, child: string): Promise<void> {
+  async entrust(ticket: Ticket, child: NonNullable<Ticket["child"]>): Promise<void> {
     ticket.child = child;
     await park(this.guard, ticket);
     this.heartbeat.drop(ticket);
-    watch(this.context, { execution: child, node: this.node, tickets: [ticket], redis: this.redis });
+    watch(this.context, { execution: child.execution, tickets: [ticket], redis: this.redis });
   }
 
-  /** The tickets that the end of this execution settles. */
-  tickets(): Ticket[] {
-    return Object.values(this.ledger.tickets).filter((ticket) => !(ticket.kind === "once" && ticket.child));
-  }
-
-  /** Tickets stay in the ledger, for a retry of the execution to find. */
-  private finish(ending: "succeeded" | "failed"): Promise<void> {
+  private finish(cancelled = false): Promise<void> {
     const data = liveData(this.context);
-    const resultOf = resultsIn(data, this.node);
-    let metSetback: ReturnType<typeof setbacksIn> | undefined;
-    return this.close((ticket) => {
-      if (ending === "succeeded" && ticket.kind === "once" && ticket.origin) {
-        metSetback ??= setbacksIn(data.resultData.runData, workflowNodes(this.context), this.node);
-        if (metSetback(...ticket.origin)) return settle(this.guard, ticket, "failed");
-      }
-      return settle(this.guard, ticket, ending, resultOf(ticket));
+    const verdictOf = verdictsIn(data, workflowOf(this.context), this.execution, this.node);
+    const closing = this.close((ticket) => {
+      const { ending, result }: Verdict = cancelled ? { ending: "failed", result: "Cancelled." } : verdictOf(ticket);
+      return endTicket(this.guard, ticket, ending, result);
     });
+    // A retry of the execution needs its tickets. After a success, they would only make n8n save more.
+    if (!cancelled && !data.resultData.error) {
+      const entrusted = Object.entries(this.ledger.tickets).filter(([, { child }]) => child);
+      Object.assign(this.ledger, { tickets: Object.fromEntries(entrusted), passed: [] });
+    }
+    return closing;
   }
 
   /** n8n reports a cancel at once, while a node or sub-workflow may still be at work. The error comes when it returns. */
@@ -132,19 +132,19 @@ export class Custody {
     for (let waited = 0; !resultData.error && waited < CANCEL_GRACE_MS; waited += POLL_MS) {
       await sleep(POLL_MS, undefined, { ref: false });
     }
-    await this.finish("failed");
+    await this.finish(true);
   }
 
   private async park(): Promise<void> {
-    const { execution, node, redis } = this;
-    const tickets = this.tickets();
+    const { execution, redis } = this;
+    const tickets = ownTickets(this.ledger);
     await this.close((ticket) => park(this.guard, ticket));
-    if (tickets.length > 0) watch(this.context, { execution, node, tickets, redis });
+    if (tickets.length > 0) watch(this.context, { execution, tickets, redis });
   }
 
   private close(lastStep: (ticket: Ticket) => Promise<boolean>): Promise<void> {
     this.closing ??= (async () => {
-      const tickets = this.tickets().filter(({ execution }) => execution === this.execution);
+      const tickets = ownTickets(this.ledger).filter(({ execution }) => execution === this.execution);
       const results = await eachSettled(tickets, lastStep);
       const missed = results.flatMap((result) =>
         result.status === "rejected" ? [messageOf(result.reason)] : result.value ? [] : ["The lease was lost."],
@@ -158,7 +158,7 @@ export class Custody {
 
   private lose(reason: string, tokens?: string[]): void {
     const lost = new Set(tokens);
-    const ticket = this.tickets().find(({ token }) => !tokens || lost.has(token));
+    const ticket = ownTickets(this.ledger).find(({ token }) => !tokens || lost.has(token));
     if (!ticket || this.closing) return;
     this.warn(`is being stopped: it no longer holds ${keyText(ticket.key)}, because ${reason}.`);
     stopExecution(this.context);

@@ -12,3 +12,8 @@ export async function eachSettled<Input, Output>(
   }
   return results;
 }
+
+/** Takes every step, then throws the first fault if there was one. */
+export async function allOf<Input>(inputs: readonly Input[], step: (input: Input) => Promise<unknown>): Promise<void> {
+  for (const result of await eachSettled(inputs, step)) if (result.status === "rejected") throw result.reason;
+}

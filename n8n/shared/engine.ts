@@ -1,37 +1,34 @@
 // Everything that reaches past n8n's public node interface is in this file, so that a new n8n has one place to break.
-// The public interface says when an execution ends, but not how, and says nothing when one parks at a Wait.
+// The public interface says when an execution ends, but not how, and nothing when one parks, resumes or is retried.
 import {
-  type IExecuteData,
   type IExecuteFunctions,
-  type INode,
   type IRun,
   type IRunExecutionData,
-  type ITaskData,
-  type ITaskMetadata,
   type ITriggerFunctions,
   NodeOperationError,
+  type Workflow,
 } from "n8n-workflow";
 
 export type NodeContext = IExecuteFunctions | ITriggerFunctions;
 
 interface Internals {
-  workflow: { nodes: Record<string, INode> };
+  workflow: Workflow;
   runExecutionData: IRunExecutionData;
   additionalData: {
     rootExecutionMode?: string;
     executionTimeoutTimestamp?: number;
     setExecutionStatus?(status: string): void;
     getRunExecutionData(id: string): Promise<IRunExecutionData | undefined>;
-    hooks: {
-      addHandler(hook: "nodeExecuteAfter", handler: (node: string, task: ITaskData) => void): void;
-      handlers: { workflowExecuteAfter: ((run: IRun) => unknown)[] };
-    };
+    hooks: { handlers: { workflowExecuteAfter: ((run: IRun) => unknown)[] } };
   };
 }
-type CheckpointMetadata = ITaskMetadata & { onceguardCheckpoint?: true };
+type StartHandler = (data: IRunExecutionData, workflow: Workflow) => void;
 
 const OLDEST_N8N = "2.33.0";
 const internals = (context: NodeContext): Internals => context as unknown as Internals;
+const fromN8n: NodeJS.Module["require"] = (name) => require.main?.require(name);
+
+let hearsStarts = true;
 
 function tooOld(context: NodeContext): NodeOperationError {
   return new NodeOperationError(context.getNode(), `This node needs n8n ${OLDEST_N8N} or later`, {
@@ -58,7 +55,7 @@ export function requireExecutionEnd(context: IExecuteFunctions): void {
       "A tool call has no end that n8n reports. Put the node in a workflow, and use that workflow as the tool.",
     );
   }
-  if (!runExecutionData?.executionData || !additionalData?.hooks?.handlers?.workflowExecuteAfter) {
+  if (!hearsStarts || !runExecutionData?.executionData || !additionalData?.hooks?.handlers?.workflowExecuteAfter) {
     refuse(
       "This node cannot tell how executions end in this version of n8n",
       "Update the n8n-nodes-onceguard package.",
@@ -71,15 +68,19 @@ export function liveData(context: IExecuteFunctions): IRunExecutionData {
   return internals(context).runExecutionData;
 }
 
-/** The workflow's nodes with their settings, which the public interface leaves out. */
-export function workflowNodes(context: IExecuteFunctions): INode[] {
-  return Object.values(internals(context).workflow.nodes);
+/** How often the node has run before in this execution. */
+export function runIndex(context: IExecuteFunctions): number {
+  return liveData(context).resultData.runData[context.getExecuteData().node.name]?.length ?? 0;
+}
+
+/** With the settings of its nodes, which the public interface leaves out. */
+export function workflowOf(context: IExecuteFunctions): Workflow {
+  return internals(context).workflow;
 }
 
 /** n8n may file a crash in the execution's status alone, and leave its data as it was at the last Wait. */
 export function hasCrashed(id: string): Promise<boolean> {
-  const n8n = require.main as NodeJS.Module;
-  const executions = n8n.require("@n8n/di").Container.get(n8n.require("@n8n/db").ExecutionRepository);
+  const executions = fromN8n("@n8n/di").Container.get(fromN8n("@n8n/db").ExecutionRepository);
   return executions.exists({ where: { id, status: "crashed" } });
 }
 
@@ -113,49 +114,32 @@ export function onLeaving(context: IExecuteFunctions, handler: (parks: boolean) 
 }
 
 /**
- * When the execution fails or parks while `needed()`, puts this node on the saved stack of nodes still to run.
- * After a failure it goes first, so "Retry execution" meets the guard before the node that failed. After a Wait it
- * follows the waiting branch, so the process that resumes the execution also sees it end.
+ * Calls `handler` before the first node of each execution that this process starts, retries or resumes. It registers
+ * as n8n's own modules do. Where that fails the guards refuse to run, and the other nodes still load.
  */
-export function leaveCheckpoints(context: IExecuteFunctions, needed: () => boolean): void {
-  const { runExecutionData: data, additionalData } = internals(context);
-  const node = context.getNode();
-  additionalData.hooks.addHandler("nodeExecuteAfter", (_name: string, task: ITaskData) => {
-    const failed = task.error !== undefined && task.data?.main === undefined;
-    const stack = data.executionData?.nodeExecutionStack;
-    if (!stack || !(failed || data.waitTill) || !needed()) return;
-    const earlier = stack.findIndex((entry) => entry.node.name === node.name && marked(entry));
-    if (earlier >= 0) stack.splice(earlier, 1);
-    const metadata: CheckpointMetadata = { onceguardCheckpoint: true };
-    // n8n runs no node without an item. On a second input, it does not reach the work if someone disables this node.
-    const input = { main: [[], [{ json: {} }]] };
-    const source = { main: [null, { previousNode: node.name }] };
-    // By now n8n has put a failed node back on the stack. It puts a waiting one back afterwards, in front of ours.
-    stack.unshift({ node, data: input, source, metadata });
-  });
-}
-
-function marked(entry: IExecuteData): boolean {
-  return (entry.metadata as CheckpointMetadata | undefined)?.onceguardCheckpoint === true;
-}
-
-export function isCheckpoint(context: IExecuteFunctions): boolean {
-  return marked(context.getExecuteData());
-}
-
-/** Removes this run of the node from the results once it has passed, so that expressions and callers never see it. */
-export function leaveNoTrace(context: IExecuteFunctions): void {
-  const { runExecutionData, additionalData } = internals(context);
-  const { resultData } = runExecutionData;
-  const { lastNodeExecuted } = resultData;
-  let passed = false;
-  additionalData.hooks.addHandler("nodeExecuteAfter", (name: string, task: ITaskData) => {
-    if (passed) return;
-    passed = true;
-    if (task.error) return;
-    resultData.runData[name]?.pop();
-    resultData.lastNodeExecuted = lastNodeExecuted;
-  });
+export function onEveryStart(handler: StartHandler): void {
+  class Listener {
+    // In queue mode the main process is told too, without a workflow.
+    hear({
+      executionData,
+      workflowInstance,
+    }: {
+      executionData?: IRunExecutionData;
+      workflowInstance?: Workflow;
+    }): void {
+      if (executionData && workflowInstance) handler(executionData, workflowInstance);
+    }
+  }
+  try {
+    const { Container } = fromN8n("@n8n/di");
+    const lifecycle = Container.get(fromN8n("@n8n/decorators").LifecycleMetadata);
+    Container.set(Listener, new Listener());
+    for (const eventName of ["workflowExecuteBefore", "workflowExecuteResume"]) {
+      lifecycle.register({ handlerClass: Listener, methodName: "hear", eventName });
+    }
+  } catch {
+    hearsStarts = false;
+  }
 }
 
 /** Makes an error of this run end the execution. With "On Error: Continue", n8n would send the input down output 1. */

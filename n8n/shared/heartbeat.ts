@@ -2,19 +2,20 @@
 // for longer than a lease.
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import { messageOf } from "../../src/core/index.js";
+import { type Loss, messageOf, type Ticket } from "../../src/core/index.js";
 import type { RedisSettings } from "./guards.js";
 import { IDLE_MS } from "./pool.js";
-import type { Ticket } from "./tickets.js";
 
 export type Order =
-  | { beat: number; do: "keep"; redis: RedisSettings; tickets: Ticket[] }
+  | { beat: number; do: "keep"; redis: RedisSettings; tickets: Ticket[]; uptime: number }
   | { beat: number; do: "drop"; token: string }
   | { beat: number; do: "stop" };
-export type Report = { beat: number; lost: string[]; reason: string };
+export type Report = { beat: number; lost: string[]; loss: Loss };
 
 /** Names the tokens that were refused or could not be renewed in time. Without tokens, it is all of them. */
 type OnLost = (reason: string, tokens?: string[]) => void;
+
+const REASONS = { refused: "it was reset or taken over", unanswered: "Redis did not answer in time to renew it" };
 
 const listeners = new Map<number, OnLost>();
 let lastBeat = 0;
@@ -23,7 +24,7 @@ let idle: NodeJS.Timeout | undefined;
 
 function startThread(): Worker {
   const started = new Worker(join(__dirname, "heartbeat-thread.js"));
-  started.on("message", ({ beat, lost, reason }: Report) => listeners.get(beat)?.(reason, lost));
+  started.on("message", ({ beat, lost, loss }: Report) => listeners.get(beat)?.(REASONS[loss], lost));
   started.on("error", (error) => {
     thread = undefined;
     for (const onLost of listeners.values()) onLost(`the thread that renews it failed: ${messageOf(error)}`);
@@ -74,6 +75,7 @@ export class Heartbeat {
       do: "keep",
       redis: this.redis,
       tickets: this.unsent.splice(0),
+      uptime: process.uptime(),
     } satisfies Order);
   }
 }

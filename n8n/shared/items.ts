@@ -38,7 +38,7 @@ export function nodeError(node: INode, error: unknown, itemIndex?: number): Node
  * Turns one result per input item into the node's outputs, paired with their inputs.
  * With "On Error: Continue", errors leave by the last output: the first one leads to the work that must not run.
  */
-export function toOutputs(context: IExecuteFunctions, results: Result[], count: 1 | 2): INodeExecutionData[][] {
+function toOutputs(context: IExecuteFunctions, results: Result[], count: 1 | 2): INodeExecutionData[][] {
   const outputs: INodeExecutionData[][] = count === 1 ? [[]] : [[], []];
   for (const [index, result] of results.entries()) {
     const pairedItem = { item: index };

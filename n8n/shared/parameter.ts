@@ -9,6 +9,13 @@ function own(holder: unknown, name: string): unknown {
     : undefined;
 }
 
+/** A field by its name, or by a path as the editor writes it: `body.lines[0]['unit price']`. */
+export function fieldOf(json: object, path: string): unknown {
+  if (Object.hasOwn(json, path)) return own(json, path);
+  const names = Array.from(path.matchAll(/\[(["'])(.*?)\1\]|[^.[\]]+/g), (match) => match[2] ?? match[0]);
+  return names.reduce<unknown>(own, json);
+}
+
 /**
  * Reads a parameter item by item. Asking n8n costs more than a step in Redis, so a parameter without an expression is
  * read once, and a plain field that holds text or a number is read from the item.

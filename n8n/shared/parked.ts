@@ -1,94 +1,81 @@
-// An execution that parks at a Wait keeps its keys on a long lease. If it then succeeds, its checkpoint settles them.
-// If it fails or is cancelled, no node of ours runs in it, so the news has to be fetched from n8n's saved data: by the
-// process that saw it park and, should that process be gone, by whoever next finds the key taken.
+// An execution that parks at a Wait keeps its keys on a long lease, until it resumes and passes its checkpoints. If it
+// is cancelled or deleted instead, or is a sub-workflow, no node of ours runs in it again. That news has to be fetched
+// from n8n's saved data: by the process that saw it park and, should that be gone, by whoever next finds the key taken.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { IRunExecutionData, Logger } from "n8n-workflow";
-import { type Guard, type LeaseView, messageOf } from "../../src/core/index.js";
-import { eachSettled } from "./each-settled.js";
+import { endTicket, type Guard, type LeaseView, messageOf, renewTicket } from "../../src/core/index.js";
+import { allOf } from "./each-settled.js";
 import { hasCrashed, type NodeContext, savedDataReader } from "./engine.js";
 import { type RedisSettings, withBorrowed } from "./guards.js";
-import { ledgersOf, resultsIn } from "./ledger.js";
-import { type Outcome, outcomeOf } from "./outcome.js";
-import { type Ending, park, settle, type Ticket } from "./tickets.js";
+import { isParked, ledgersOf, type Ticket } from "./tickets.js";
+import { childVerdict, type Verdict } from "./verdict.js";
 
 const FIRST_LOOK_MS = 1000;
 const LONGEST_GAP_MS = 600_000;
-const DAY_MS = 86_400_000;
 
-interface Watched {
+interface Parked {
   execution: string;
-  node: string;
   tickets: Ticket[];
   redis: RedisSettings;
-  read: ReturnType<typeof savedDataReader>;
-  logger: Logger;
 }
 
-const childOf = (ticket: Ticket | undefined): string | undefined =>
-  ticket?.kind === "once" ? ticket.child : undefined;
-
-async function fateOf(execution: string, data: IRunExecutionData | undefined): Promise<Outcome | "unfinished"> {
-  const outcome = outcomeOf(data);
-  return outcome === "unfinished" && (await hasCrashed(execution)) ? "failed" : outcome;
+/** Whether a saved execution is over. One that n8n has deleted is. */
+async function hasEnded(execution: string, data: IRunExecutionData | undefined): Promise<boolean> {
+  if (!data?.executionData || data.resultData.error) return true;
+  return (!data.waitTill && data.executionData.nodeExecutionStack.length === 0) || hasCrashed(execution);
 }
 
-async function settleAll(
-  guard: Guard,
-  { node, tickets }: Pick<Watched, "node" | "tickets">,
-  ending: Ending,
-  data: IRunExecutionData | undefined,
+/** Only a sub-workflow's success is recorded from here. Any other execution has recorded its own. */
+function settleLate(guard: Guard, ticket: Ticket, data: IRunExecutionData | undefined): Promise<boolean> {
+  const failed = data?.resultData.error || data?.waitTill || data?.executionData?.nodeExecutionStack.length;
+  const { ending, result }: Verdict =
+    ticket.child && !failed
+      ? childVerdict(ticket, ticket.child, data)
+      : { ending: "failed", result: data?.resultData.error?.message };
+  return endTicket(guard, ticket, ending, result);
+}
+
+/** Follows an execution from this process until it has ended, then settles what it left. */
+export function watch(context: NodeContext, parked: Parked): void {
+  void follow(parked, savedDataReader(context), context.logger);
+}
+
+async function follow(
+  { execution, tickets, redis }: Parked,
+  read: ReturnType<typeof savedDataReader>,
+  logger: Logger,
 ): Promise<void> {
-  const resultOf = data && resultsIn(data, node);
-  const results = await eachSettled(tickets, (ticket) => settle(guard, ticket, ending, resultOf?.(ticket)));
-  for (const result of results) if (result.status === "rejected") throw result.reason;
-}
-
-/** Follows an execution from this process until it has ended, then settles the tickets. */
-export function watch(context: NodeContext, parked: Pick<Watched, "execution" | "node" | "tickets" | "redis">): void {
-  lookLater({ ...parked, read: savedDataReader(context), logger: context.logger }, FIRST_LOOK_MS, false);
-}
-
-function lookLater(watched: Watched, gap: number, wasMissing: boolean): void {
-  setTimeout(async () => {
-    let missing = false;
+  for (let gap = FIRST_LOOK_MS; ; gap = Math.min(gap * 1.5, LONGEST_GAP_MS)) {
+    await sleep(gap, undefined, { ref: false });
     try {
-      const data = await watched.read(watched.execution);
-      const outcome = await fateOf(watched.execution, data);
-      // n8n may delete an execution that it does not keep while the checkpoint is settling it, so one miss says nothing.
-      missing = outcome === "unknown";
-      if (outcome !== "unfinished" && (!missing || wasMissing)) {
-        // A checkpoint would have recorded the execution's own success. A sub-workflow has none.
-        const ending = missing && !childOf(watched.tickets[0]) ? "failed" : outcome;
-        return await withBorrowed(watched.redis, (guard) => settleAll(guard, watched, ending, data));
-      }
-      if (gap === LONGEST_GAP_MS) {
-        await withBorrowed(watched.redis, (guard) => eachSettled(watched.tickets, (ticket) => park(guard, ticket)));
-      }
+      const data = await read(execution);
+      if (!(await hasEnded(execution, data))) continue;
+      // A lease that is short again was taken back by a checkpoint, and is the execution's to settle.
+      return await withBorrowed(redis, (guard) =>
+        allOf(tickets, async (ticket) => isParked(await renewTicket(guard, ticket)) && settleLate(guard, ticket, data)),
+      );
     } catch (error) {
-      watched.logger.warn(`Onceguard could not settle execution ${watched.execution} yet: ${messageOf(error)}`);
+      logger.warn(`Onceguard could not settle execution ${execution} yet: ${messageOf(error)}`);
     }
-    lookLater(watched, Math.min(gap * 1.5, LONGEST_GAP_MS), missing);
-  }, gap).unref();
+  }
 }
 
 /** Settles the leases among `holders` whose execution parked and has since ended. True if there was one. */
 export async function settleEnded(context: NodeContext, guard: Guard, holders: LeaseView[]): Promise<boolean> {
   const read = savedDataReader(context);
   let settled = false;
-  for (const { link, expiresAt, fence } of holders) {
+  for (const { link, fence } of holders.filter(isParked)) {
     const execution = link?.match(/\/executions\/([\w-]+)$/)?.[1];
-    if (!execution || Date.parse(expiresAt) - Date.now() < DAY_MS) continue;
+    if (!execution) continue;
     const saved = await read(execution);
-    for (const [node, ledger] of ledgersOf(saved)) {
-      // The fence also rules out an execution that has the same number in another n8n.
-      const ticket = Object.values(ledger.tickets).find((candidate) => candidate.fence === fence);
-      if (!ticket) continue;
-      const child = childOf(ticket);
-      const data = child ? await read(child) : saved;
-      const outcome = await fateOf(child ?? execution, data);
-      if (outcome === "unfinished") continue;
-      await settleAll(guard, { node, tickets: [ticket] }, outcome, data);
-      settled = true;
-    }
+    const tickets = [...ledgersOf(saved).values()].flatMap((ledger) => Object.values(ledger.tickets));
+    // The fence also rules out an execution that has the same number in another n8n.
+    const ticket = tickets.find((candidate) => candidate.fence === fence);
+    if (!ticket) continue;
+    const data = ticket.child ? await read(ticket.child.execution) : saved;
+    if (!(await hasEnded(ticket.child?.execution ?? execution, data))) continue;
+    await settleLate(guard, ticket, data);
+    settled = true;
   }
   return settled;
 }

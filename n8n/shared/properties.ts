@@ -12,6 +12,15 @@ export const leaseOption: INodeProperties = {
   description: "How long after n8n crashes the work counts as abandoned. It does not limit how long the work may take.",
 };
 
+export const lenientOption: INodeProperties = {
+  displayName: "Count Handled Errors as Success",
+  name: "lenient",
+  type: "boolean",
+  default: false,
+  description:
+    "Whether the work counts as done although a node continued after an error, or another guard turned the item away",
+};
+
 export const sharedNameOption: INodeProperties = {
   displayName: "Share Under Name",
   name: "sharedName",

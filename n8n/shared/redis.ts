@@ -37,7 +37,7 @@ export async function redisSettings(context: NodeContext): Promise<RedisSettings
   return settingsOf(await context.getCredentials("onceguardRedisApi"));
 }
 
-export function linkTo(context: NodeContext, workflow: string | undefined, execution: string): string {
+function linkTo(context: NodeContext, workflow: string | undefined, execution: string): string {
   return `${context.getInstanceBaseUrl().replace(/\/?$/, "/")}workflow/${workflow}/executions/${execution}`;
 }
 

@@ -1,9 +1,19 @@
-// An execution also succeeds when a node carried on after an error, or a lock turned an item away. The work on such an
-// item is not known to have succeeded, so its key must not be marked done.
-import type { INode, INodeExecutionData, IRunData } from "n8n-workflow";
-import { type Place, parentOf, placeName, tracer } from "./outcome.js";
+// An execution also succeeds when a node carried on after an error, or another guard turned an item away. The work on
+// such an item is not known to have succeeded, so it must not be recorded as done.
+import type { IDataObject, INode, INodeExecutionData, IRunData } from "n8n-workflow";
+import { type Place, parentOf, placeName, tracer } from "./lineage.js";
+
+/** A node that may have a setback without ending its execution. */
+export type Fallible = Pick<INode, "name" | "type" | "onError" | "continueOnFail">;
+
+export interface Run {
+  execution: string;
+  runData: IRunData;
+  nodes: Fallible[];
+}
 
 const LOCK = "n8n-nodes-onceguard.lock";
+const RUN_ONCE = "n8n-nodes-onceguard.runOnce";
 const ERROR_FIELDS = ["error", "message", "details"];
 
 /** n8n's own rule for what goes to an error output. */
@@ -11,11 +21,46 @@ function isError({ error, json }: INodeExecutionData): boolean {
   return Boolean(error || (json.error && Object.keys(json).every((field) => ERROR_FIELDS.includes(field))));
 }
 
-/** Whether an item that a node put out stands for a setback. Undefined for a node that has none. */
-function judgeOf(node: INode): ((item: INodeExecutionData, output: number, outputs: number) => boolean) | undefined {
-  if (node.type === LOCK) return (_, output) => output > 0;
-  if (node.onError === "continueErrorOutput") return (_, output, outputs) => output > 0 && output === outputs - 1;
-  return node.onError === "continueRegularOutput" || node.continueOnFail ? isError : undefined;
+function continues({ onError, continueOnFail }: Fallible): boolean {
+  return continueOnFail === true || (onError ?? "stopWorkflow") !== "stopWorkflow";
+}
+
+export function fallibleAmong(nodes: Record<string, INode>): Fallible[] {
+  return Object.values(nodes)
+    .filter((node) => node.type === LOCK || node.type === RUN_ONCE || continues(node))
+    .map(({ name, type, onError, continueOnFail }) => ({ name, type, onError, continueOnFail }));
+}
+
+function isSetback(node: Fallible, item: INodeExecutionData, output: number, outputs: number, run: Run): boolean {
+  if (node.type === LOCK) return output > 0;
+  if (node.type === RUN_ONCE && output === 1 && item.json.onceguard) {
+    // A copy that is running elsewhere, or held, may never be finished.
+    const { status, link } = item.json.onceguard as IDataObject;
+    return status !== "duplicate" && !String(link).endsWith(`/executions/${run.execution}`);
+  }
+  if (node.onError === "continueErrorOutput") return output > 0 && output === outputs - 1;
+  return continues(node) && isError(item);
+}
+
+/** The items that stand for a setback at this node. A loop that leads an item back to the node makes up for one. */
+function setbacksAt(node: Fallible, whole: Run): Place[] {
+  const { runData } = whole;
+  const toEarlierTry = tracer(runData, node.name);
+  const open = new Map<string, Place>();
+  for (const [run, task] of (runData[node.name] ?? []).entries()) {
+    const outputs = task.data?.main ?? [];
+    for (const [output, items] of outputs.entries()) {
+      for (const [index, item] of (items ?? []).entries()) {
+        const place = { node: node.name, run, output, index };
+        const parent = run > 0 && open.size > 0 && parentOf(runData, place);
+        const earlier = parent && toEarlierTry(parent);
+        if (earlier) open.delete(placeName(earlier));
+        // A node that fails as a whole hands its input on unchanged.
+        if (task.error || isSetback(node, item, output, outputs.length, whole)) open.set(placeName(place), place);
+      }
+    }
+  }
+  return [...open.values()];
 }
 
 /** The runs of `guard` whose first output led to these runs of a node. */
@@ -33,41 +78,27 @@ function runsBehind(runData: IRunData, guard: string, start: string, starts: Set
   return runs;
 }
 
+/** The name of a node that had a setback. */
+export function anySetback(run: Run): string | undefined {
+  return run.nodes.find((node) => setbacksAt(node, run).length > 0)?.name;
+}
+
 /**
- * Tells whether an item on the first output of `guard` met a setback. A loop that leads the item back to the same node
- * makes up for one. A setback that cannot be traced counts for every item that may be behind it.
+ * Names the node at which an item on the first output of `guard` met a setback. One that cannot be traced counts for
+ * every item that may be behind it.
  */
-export function setbacksIn(runData: IRunData, nodes: INode[], guard: string): (run: number, index: number) => boolean {
-  const toGuard = tracer(runData, guard);
-  const failedItems = new Set<string>();
-  const failedRuns = new Set<number>();
-
-  for (const node of nodes) {
-    const judge = judgeOf(node);
-    if (!judge || node.name === guard) continue;
-    const toEarlierTry = tracer(runData, node.name);
-    const open = new Map<string, Place>();
-    for (const [run, task] of (runData[node.name] ?? []).entries()) {
-      const outputs = task.data?.main ?? [];
-      for (const [output, items] of outputs.entries()) {
-        for (const [index, item] of (items ?? []).entries()) {
-          const place = { node: node.name, run, output, index };
-          const parent = run > 0 && open.size > 0 && parentOf(runData, place);
-          const earlier = parent && toEarlierTry(parent);
-          if (earlier) open.delete(placeName(earlier));
-          // A node that fails as a whole hands its input on unchanged.
-          if (task.error || judge(item, output, outputs.length)) open.set(placeName(place), place);
-        }
-      }
-    }
-
+export function setbacksBehind(guard: string, whole: Run): (run: number, index: number) => string | undefined {
+  const toGuard = tracer(whole.runData, guard);
+  const byItem = new Map<string, string>();
+  const byRun = new Map<number, string>();
+  for (const node of whole.nodes.filter(({ name }) => name !== guard)) {
     const untraced = new Set<number>();
-    for (const place of open.values()) {
+    for (const place of setbacksAt(node, whole)) {
       const origin = toGuard(place);
       if (!origin) untraced.add(place.run);
-      else if (origin.output === 0) failedItems.add(`${origin.run} ${origin.index}`);
+      else if (origin.output === 0) byItem.set(`${origin.run} ${origin.index}`, node.name);
     }
-    for (const run of runsBehind(runData, guard, node.name, untraced)) failedRuns.add(run);
+    for (const run of runsBehind(whole.runData, guard, node.name, untraced)) byRun.set(run, node.name);
   }
-  return (run, index) => failedRuns.has(run) || failedItems.has(`${run} ${index}`);
+  return (run, index) => byRun.get(run) ?? byItem.get(`${run} ${index}`);
 }

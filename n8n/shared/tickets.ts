@@ -1,128 +1,73 @@
-// A ticket is a lease as plain data. Tickets are kept in the execution's own data, so whichever process resumes,
-// retries or looks into an execution finds them there.
-import { setTimeout as sleep } from "node:timers/promises";
+// An execution's tickets are kept in its own data, so whichever process resumes, retries or looks into it finds them.
+import type { IRunExecutionData } from "n8n-workflow";
 import {
+  type Ticket as CoreTicket,
   type Duration,
   type Guard,
-  isTransient,
   type Key,
-  OnceguardError,
-  parseDuration,
-  type RenewOptions,
+  keyText,
+  renewTicket,
 } from "../../src/core/index.js";
+import type { Fallible } from "./setbacks.js";
 
-interface Lease {
+type TicketOf<Kind> = CoreTicket & {
+  kind: Kind;
   key: Key;
-  token: string;
   fence: number;
-  lease: Duration;
   /** The execution that took it. A retry inherits the tickets of the execution it repeats, but not their leases. */
   execution: string;
-}
-
-export interface OnceTicket extends Lease {
-  kind: "once";
-  keep: Duration;
-  onFailure: "retry" | "hold";
-  remember: boolean;
-  /** The run of the node and the place on its first output. Absent for a sub-workflow. */
+  /** The item that it stands for: the run of the node, and the place on its first output. */
   origin?: [run: number, index: number];
-  /** A sub-workflow's execution that parked. Its end settles the key, rather than the caller's. */
-  child?: string;
+  /** Setbacks do not count against it. */
+  lenient?: boolean;
+  /** A sub-workflow's execution that parked. Its end settles the ticket, rather than the caller's. */
+  child?: { execution: string; nodes: Fallible[] };
+};
+
+export type OnceTicket = TicketOf<"once"> & { keep: Duration; remember: boolean };
+export type LockTicket = TicketOf<"lock"> & { limit: number; wait: Duration };
+export type QueueTicket = TicketOf<"list" | "gather">;
+export type Ticket = OnceTicket | LockTicket | QueueTicket | TicketOf<"schedule">;
+
+/** What one node holds. */
+export interface Ledger {
+  /** By `ticketName`. */
+  tickets: Record<string, Ticket>;
+  /** For each run of the node, the name of the ticket behind each item on its first output. */
+  passed: string[][];
+  /** By `ticketName`: keys that were held because their sub-workflow failed. */
+  held?: Record<string, { fence: number; execution: string; error: string }>;
 }
 
-export interface LockTicket extends Lease {
-  kind: "lock";
-  limit: number;
-  wait: Duration;
+const PREFIX = "onceguard:";
+const DAY_MS = 86_400_000;
+
+export function ticketName({ key }: Pick<Ticket, "key">): string {
+  return keyText(key);
 }
 
-export interface ScheduleTicket extends Lease {
-  kind: "schedule";
-  key: string;
+/** By the name of the node, in the order in which the nodes first ran. */
+export function ledgersOf(data: IRunExecutionData | undefined): Map<string, Ledger> {
+  const entries = Object.entries(data?.executionData?.contextData ?? {}).filter(([name]) => name.startsWith(PREFIX));
+  return new Map(entries.map(([name, ledger]) => [name.slice(PREFIX.length), ledger as Ledger]));
 }
 
-export interface QueueTicket extends Lease {
-  kind: "list" | "gather";
-  queue: string;
+export function openLedger(data: IRunExecutionData, node: string): Ledger {
+  const contexts = data.executionData?.contextData ?? {};
+  contexts[PREFIX + node] ??= { tickets: {}, passed: [] } satisfies Ledger;
+  return contexts[PREFIX + node] as Ledger;
 }
 
-export type Ticket = OnceTicket | LockTicket | ScheduleTicket | QueueTicket;
-
-/** "unstarted": the work never began, so there is nothing for a person to look at. */
-export type Ending = "succeeded" | "failed" | "unknown" | "unstarted";
-
-interface Steps {
-  renew(options?: RenewOptions): Promise<unknown>;
-  end(ending: Ending, result: unknown): Promise<unknown>;
-}
-
-const PARKED_LEASE: Duration = "365d";
-const LONGEST_INSISTING_MS = 300_000;
-
-/** False if the lease is no longer the ticket's. */
-async function stillOurs(step: Promise<unknown>): Promise<boolean> {
-  return step.then(
-    () => true,
-    (error) => (error instanceof OnceguardError && error.code === "LEASE_LOST" ? false : Promise.reject(error)),
-  );
-}
-
-function stepsOf(guard: Guard, ticket: Ticket): Steps {
-  const { token } = ticket;
-  switch (ticket.kind) {
-    case "once":
-      return {
-        renew: (options) => guard.once.renew(ticket.key, token, options),
-        end(ending, result) {
-          if (ending === "succeeded") return guard.once.complete(ticket.key, token, result);
-          const hold = ending === "unknown" || (ending === "failed" && ticket.onFailure === "hold");
-          return guard.once.release(ticket.key, token, { hold });
-        },
-      };
-    case "lock":
-      return {
-        renew: (options) => guard.lock.renew(ticket.key, token, options),
-        end: () => guard.lock.release(ticket.key, token),
-      };
-    case "schedule":
-      return {
-        renew: (options) => guard.schedule.renew(ticket.key, token, options),
-        end: (ending) => guard.schedule[ending === "succeeded" ? "complete" : "release"](ticket.key, token),
-      };
-    case "list":
-    case "gather": {
-      const queue = guard[ticket.kind](ticket.queue);
-      return {
-        renew: (options) => queue.renew(token, options),
-        end: (ending, error) =>
-          ending === "succeeded" ? queue.complete(token) : queue.release(token, { error: error as string | undefined }),
-      };
-    }
-  }
-}
-
-export function renew(guard: Guard, ticket: Ticket, options?: RenewOptions): Promise<boolean> {
-  return stillOurs(stepsOf(guard, ticket).renew(options));
+/** The tickets that the end of the ledger's execution settles. */
+export function ownTickets({ tickets }: Ledger): Ticket[] {
+  return Object.values(tickets).filter(({ child }) => !child);
 }
 
 /** Keeps the lease with no heartbeat, for an execution that no process is running. */
-export function park(guard: Guard, ticket: Ticket): Promise<boolean> {
-  return insist(ticket, () => stepsOf(guard, ticket).renew({ lease: PARKED_LEASE }));
+export async function park(guard: Guard, ticket: Ticket): Promise<boolean> {
+  return (await renewTicket(guard, ticket, { lease: "365d" })) !== undefined;
 }
 
-/** `result` is what to remember of a success, or the message of a failure. */
-export function settle(guard: Guard, ticket: Ticket, ending: Ending, result?: unknown): Promise<boolean> {
-  return insist(ticket, () => stepsOf(guard, ticket).end(ending, result));
-}
-
-/** Every step on a lease can be repeated, so one that Redis did not answer is sent again for as long as a lease lasts. */
-async function insist(ticket: Ticket, step: () => Promise<unknown>): Promise<boolean> {
-  const deadline = performance.now() + Math.min(parseDuration(ticket.lease), LONGEST_INSISTING_MS);
-  for (;;) {
-    const [result] = await Promise.allSettled([stillOurs(step())]);
-    if (result.status === "fulfilled") return result.value;
-    if (!isTransient(result.reason) || performance.now() >= deadline) throw result.reason;
-    await sleep(250);
-  }
+export function isParked(lease: { expiresAt: string } | undefined): boolean {
+  return lease !== undefined && Date.parse(lease.expiresAt) - Date.now() > DAY_MS;
 }

@@ -10,15 +10,17 @@ import {
   type ITriggerFunctions,
   type ITriggerResponse,
   NodeOperationError,
+  type NodeOutput,
 } from "n8n-workflow";
-import type { Guard } from "../../src/core/index.js";
-import { forbidContinuing, isCheckpoint, requireRecentN8n } from "./engine.js";
+import { type Guard, renewTicket } from "../../src/core/index.js";
+import { isCheckpoint } from "./checkpoint.js";
+import { forbidContinuing, requireRecentN8n } from "./engine.js";
 import { type Guarding, guarding } from "./guarding.js";
 import { borrowGuard } from "./guards.js";
 import { Heartbeat } from "./heartbeat.js";
 import { nodeError, passed } from "./items.js";
 import { attributed, redisSettings } from "./redis.js";
-import { renew, type Ticket } from "./tickets.js";
+import type { Ticket } from "./tickets.js";
 
 const CLOSING_GRACE_MS = 2000;
 
@@ -51,7 +53,8 @@ export async function triggering(
     );
     const carriers = items.map((json): Carrier => ({ json: json as IDataObject }));
     if (ticket) {
-      const heartbeat = new Heartbeat(redis, () => {});
+      // In queue mode n8n may miss the end of a quick execution. The end of its lease says as much.
+      const heartbeat = new Heartbeat(redis, (reason) => done.reject(new Error(reason)));
       heartbeat.keep(ticket);
       void Promise.race([ended, adopted ?? ended]).then(() => heartbeat.stop());
       Object.assign(carriers[0] ?? {}, { onceguardTicket: ticket });
@@ -86,7 +89,7 @@ export async function triggering(
 export async function arriving<T extends Ticket>(
   context: IExecuteFunctions,
   { sample, retake }: { sample(): Promise<object[]> } & Pick<Guarding<T>, "retake">,
-): Promise<INodeExecutionData[][]> {
+): Promise<NodeOutput> {
   forbidContinuing(context);
   const { onceguardTicket: ticket, ...item }: Carrier = context.getInputData()[0] ?? { json: {} };
   if (!ticket && !isCheckpoint(context)) {
@@ -101,7 +104,7 @@ export async function arriving<T extends Ticket>(
     async run(custody, take) {
       const own = { ...(ticket as T), execution: custody.execution };
       // This also points the lease at the execution.
-      if (!(await renew(custody.guard, own))) {
+      if (!(await renewTicket(custody.guard, own))) {
         throw new NodeOperationError(
           context.getNode(),
           "Not started: this run was reset or passed to another execution",

@@ -1,14 +1,15 @@
 import {
   type IExecuteFunctions,
-  type INodeExecutionData,
   type INodeType,
   type INodeTypeDescription,
   NodeConnectionTypes,
+  type NodeOutput,
 } from "n8n-workflow";
 import { guarding } from "../../shared/guarding.js";
 import {
   DURATION_HINT,
   leaseOption,
+  lenientOption,
   optionsFor,
   productionKeysOption,
   sharedNameOption,
@@ -59,6 +60,7 @@ export class Gather implements INodeType {
           default: 5,
           description: "How often a batch is tried. One that failed is handed to the next execution with its key.",
         },
+        lenientOption,
         leaseOption,
         {
           displayName: "Give Up After",
@@ -104,7 +106,7 @@ export class Gather implements INodeType {
 
   methods = { credentialTest: { testRedis } };
 
-  async execute(this: IExecuteFunctions): Promise<INodeExecutionData[][]> {
+  async execute(this: IExecuteFunctions): Promise<NodeOutput> {
     return guarding<QueueTicket>(this, {
       outputs: 2,
       run: (custody, take) => join(this, custody, take),

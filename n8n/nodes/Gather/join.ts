@@ -2,15 +2,16 @@ import { deepCopy, type IExecuteFunctions, NodeOperationError } from "n8n-workfl
 import { type GatherJoinOptions, type KeyPart, keyText, parseDuration } from "../../../src/core/index.js";
 import type { Custody } from "../../shared/custody.js";
 import { eachSettled } from "../../shared/each-settled.js";
+import { runIndex } from "../../shared/engine.js";
 import { annotated, passed, type Result } from "../../shared/items.js";
 import { hintAtTestKeys, identifier, type ScopeOptions, scopeOf, TEST_KEEP, usesTestKeys } from "../../shared/keys.js";
-import { ticketName } from "../../shared/ledger.js";
 import { parameter } from "../../shared/parameter.js";
 import { settleAllEnded } from "../../shared/parked.js";
-import type { QueueTicket } from "../../shared/tickets.js";
+import { type QueueTicket, ticketName } from "../../shared/tickets.js";
 
 interface Options extends ScopeOptions, Pick<GatherJoinOptions, "lease" | "maxWait" | "maxItems" | "maxAttempts"> {
   giveUp?: string;
+  lenient?: boolean;
   id?: unknown;
   value?: unknown;
 }
@@ -71,6 +72,7 @@ async function claim(
     token,
     fence,
     lease,
+    lenient: options.lenient,
     execution: custody.execution,
   } as const;
   return { ticket, batch: { key, values: answer.values.flat(), attempt } };
@@ -101,21 +103,26 @@ export async function join(
   const invalid = shareOf.find(({ status }) => status === "rejected");
   if (invalid?.status === "rejected" && !context.continueOnFail()) throw invalid.reason;
 
-  const batches = new Map<Share, Promise<object | undefined>>();
+  const claims = new Map<Share, ReturnType<typeof claim>>();
   for (const share of shares.values()) {
     const claiming = claim(context, custody, share).then((got) => {
       if (got) take(got.ticket);
-      return got?.batch;
+      return got;
     });
-    batches.set(share, claiming);
+    claims.set(share, claiming);
   }
-  await Promise.allSettled(batches.values());
+  const won = (await Promise.allSettled(claims.values())).flatMap(
+    (got) => (got.status === "fulfilled" && got.value) || [],
+  );
+  // With test keys there is no second attempt, so a setback would only leave a dead letter.
+  if (!usesTestKeys(context, given))
+    for (const [index, { ticket }] of won.entries()) ticket.origin = [runIndex(context), index];
 
   return eachSettled(items, async (item, index) => {
     const share = shareOf[index] as (typeof shareOf)[number];
     if (share.status === "rejected") throw share.reason;
-    const batch = await batches.get(share.value);
-    if (batch && share.value.index === index) return passed({ json: { ...batch } });
+    const got = await claims.get(share.value);
+    if (got && share.value.index === index) return passed({ json: { ...got.batch } });
     return annotated(item, { status: "merged", key: share.value.key }, 1);
   });
 }

@@ -1,12 +1,12 @@
 import {
   type IExecuteFunctions,
-  type INodeExecutionData,
   type INodeType,
   type INodeTypeDescription,
   type ITriggerFunctions,
   type ITriggerResponse,
   NodeConnectionTypes,
   NodeOperationError,
+  type NodeOutput,
 } from "n8n-workflow";
 import { checkScheduleOptions } from "../../../src/core/index.js";
 import { DURATION_HINT, leaseOption, optionsFor, sharedNameOption } from "../../shared/properties.js";
@@ -114,7 +114,7 @@ export class GuardedScheduleTrigger implements INodeType {
     return triggering(this, (launcher) => runTicks(this, launcher));
   }
 
-  async execute(this: IExecuteFunctions): Promise<INodeExecutionData[][]> {
+  async execute(this: IExecuteFunctions): Promise<NodeOutput> {
     return arriving(this, {
       sample: async () => {
         await checkScheduleOptions(scheduleOptions(this, (name) => this.getNodeParameter(name, 0)));

@@ -1,23 +1,22 @@
 import {
   type IExecuteFunctions,
-  type INodeExecutionData,
   type INodeType,
   type INodeTypeDescription,
   NodeConnectionTypes,
   NodeOperationError,
+  type NodeOutput,
 } from "n8n-workflow";
-import { type Guard, type KeyPart, keyText } from "../../../src/core/index.js";
+import { type Guard, type KeyPart, keyText, renewTicket } from "../../../src/core/index.js";
 import { Custody } from "../../shared/custody.js";
 import { eachSettled } from "../../shared/each-settled.js";
 import { liveData } from "../../shared/engine.js";
 import { guarding } from "../../shared/guarding.js";
 import { answered, passed, type Result, route } from "../../shared/items.js";
 import { identifier, type ScopeOptions, scopeOf } from "../../shared/keys.js";
-import { ledgersOf } from "../../shared/ledger.js";
 import { parameter } from "../../shared/parameter.js";
 import { testRedis, withGuard } from "../../shared/redis.js";
 import { resetSeen } from "../../shared/reset.js";
-import { type LockTicket, renew } from "../../shared/tickets.js";
+import { type LockTicket, ledgersOf } from "../../shared/tickets.js";
 import { acquire, described, retake } from "./acquire.js";
 import { properties } from "./properties.js";
 
@@ -43,8 +42,8 @@ function changeHeld(context: IExecuteFunctions, guard: Guard, operation: string)
     for (const { node, ticket } of locks) {
       const isOurs =
         operation === "release"
-          ? await Custody.settleEarly(context, guard, { node, ticket, ending: "succeeded" })
-          : await renew(guard, ticket, { progress: String(progressAt(index)) });
+          ? await Custody.settleEarly(context, node, ticket, { ending: "succeeded" })
+          : await renewTicket(guard, ticket, { progress: String(progressAt(index)) });
       if (!isOurs) throw new NodeOperationError(context.getNode(), `${keyText(ticket.key)} was reset or taken over`);
     }
     return passed(item);
@@ -83,7 +82,7 @@ export class Lock implements INodeType {
 
   methods = { credentialTest: { testRedis } };
 
-  async execute(this: IExecuteFunctions): Promise<INodeExecutionData[][]> {
+  async execute(this: IExecuteFunctions): Promise<NodeOutput> {
     const operation = this.getNodeParameter("operation", 0);
     if (operation === "acquire") {
       return guarding<LockTicket>(this, {

@@ -5,10 +5,9 @@ import { eachSettled } from "../../shared/each-settled.js";
 import { liveData } from "../../shared/engine.js";
 import { annotated, passed, type Result } from "../../shared/items.js";
 import { hintAtTestKeys, identifier, type ScopeOptions, scopeOf, usesTestKeys } from "../../shared/keys.js";
-import { ledgersOf, ticketName } from "../../shared/ledger.js";
 import { parameter } from "../../shared/parameter.js";
 import { settleEnded } from "../../shared/parked.js";
-import type { LockTicket } from "../../shared/tickets.js";
+import { type LockTicket, ledgersOf, ticketName } from "../../shared/tickets.js";
 
 type Terms = Pick<LockTicket, "key" | "lease" | "limit" | "wait">;
 

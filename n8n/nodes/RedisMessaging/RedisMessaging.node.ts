@@ -9,7 +9,7 @@ import { route } from "../../shared/items.js";
 import { optionsFor } from "../../shared/properties.js";
 import { testRedis, withGuard } from "../../shared/redis.js";
 import { deadLetters, pop, send } from "./operations.js";
-import { parseJsonOption, shardedOption, sideOption } from "./values.js";
+import { channelProperty, listProperty, parseJsonOption, shardedOption, sideOption } from "./properties.js";
 
 export class RedisMessaging implements INodeType {
   description: INodeTypeDescription = {
@@ -65,24 +65,8 @@ export class RedisMessaging implements INodeType {
           },
         ],
       },
-      {
-        displayName: "List",
-        name: "list",
-        type: "string",
-        default: "",
-        required: true,
-        placeholder: "e.g. jobs",
-        displayOptions: { show: { operation: ["push", "pop", "deadLetters", "requeue"] } },
-      },
-      {
-        displayName: "Channel",
-        name: "channel",
-        type: "string",
-        default: "",
-        required: true,
-        placeholder: "e.g. news",
-        displayOptions: { show: { operation: ["publish"] } },
-      },
+      { ...listProperty, displayOptions: { show: { operation: ["push", "pop", "deadLetters", "requeue"] } } },
+      { ...channelProperty, displayOptions: { show: { operation: ["publish"] } } },
       {
         displayName: "Send",
         name: "send",

@@ -1,11 +1,11 @@
 import {
   type IExecuteFunctions,
-  type INodeExecutionData,
   type INodeType,
   type INodeTypeDescription,
   type ITriggerFunctions,
   type ITriggerResponse,
   NodeConnectionTypes,
+  type NodeOutput,
 } from "n8n-workflow";
 import { testRedis, withGuard } from "../../shared/redis.js";
 import { arriving, triggering } from "../../shared/triggering.js";
@@ -41,7 +41,7 @@ export class RedisMessagingTrigger implements INodeType {
     return triggering(this, (launcher) => sources[settings.source].start(this, launcher, settings));
   }
 
-  async execute(this: IExecuteFunctions): Promise<INodeExecutionData[][]> {
+  async execute(this: IExecuteFunctions): Promise<NodeOutput> {
     return arriving(this, {
       sample: () => {
         const settings = settingsOf((name) => this.getNodeParameter(name, 0, ""));

@@ -12,6 +12,7 @@ import {
 } from "../../../src/core/index.js";
 import { nodeError } from "../../shared/items.js";
 import { settleAllEnded } from "../../shared/parked.js";
+import type { QueueTicket } from "../../shared/tickets.js";
 import type { Launcher } from "../../shared/triggering.js";
 import { received } from "./values.js";
 
@@ -24,6 +25,7 @@ export interface Settings {
     parseJson?: boolean;
     side?: "left" | "right";
     lease?: string;
+    lenient?: boolean;
     maxAttempts?: number;
     backoff?: string;
     pattern?: boolean;
@@ -54,18 +56,11 @@ function logWarning(context: ITriggerFunctions): (error: unknown) => void {
 
 const list: Source = {
   async start(context, { guard, launch }, { list: name, concurrency, options }) {
-    const { side, lease = "30s", maxAttempts, backoff, parseJson } = options;
+    const { side, lease = "30s", maxAttempts, backoff, parseJson, lenient } = options;
     const consumer = await guard.list(name).consume(
       (value, { attempt, fence, handOver }) => {
-        const ticket = {
-          kind: "list",
-          queue: name,
-          key: name,
-          token: handOver(),
-          fence,
-          lease,
-          execution: "",
-        } as const;
+        const terms = { kind: "list", queue: name, key: name, lease, lenient } as const;
+        const ticket: QueueTicket = { ...terms, token: handOver(), fence, execution: "", origin: [0, 0] };
         return launch([{ ...received("value", value, parseJson), list: name, attempt }], ticket);
       },
       { concurrency, side, lease, maxAttempts, backoff },

@@ -1,6 +1,6 @@
 import type { INodeProperties } from "n8n-workflow";
-import { DURATION_HINT, leaseOption, optionsFor } from "../../shared/properties.js";
-import { parseJsonOption, shardedOption, sideOption } from "./values.js";
+import { DURATION_HINT, leaseOption, lenientOption, optionsFor } from "../../shared/properties.js";
+import { channelProperty, listProperty, parseJsonOption, shardedOption, sideOption } from "./properties.js";
 
 export const triggerProperties: INodeProperties[] = [
   {
@@ -30,24 +30,8 @@ export const triggerProperties: INodeProperties[] = [
       },
     ],
   },
-  {
-    displayName: "List",
-    name: "list",
-    type: "string",
-    default: "",
-    required: true,
-    placeholder: "e.g. jobs",
-    displayOptions: { show: { source: ["list"] } },
-  },
-  {
-    displayName: "Channel",
-    name: "channel",
-    type: "string",
-    default: "",
-    required: true,
-    placeholder: "e.g. news",
-    displayOptions: { show: { source: ["channel"] } },
-  },
+  { ...listProperty, displayOptions: { show: { source: ["list"] } } },
+  { ...channelProperty, displayOptions: { show: { source: ["channel"] } } },
   {
     displayName: "Executions at a Time",
     name: "concurrency",
@@ -78,6 +62,7 @@ export const triggerProperties: INodeProperties[] = [
       default: 5,
       description: "How often a value is tried before it goes to the dead letters",
     },
+    lenientOption,
     leaseOption,
     parseJsonOption,
     sideOption("right"),

@@ -1,9 +1,9 @@
 import {
   type IExecuteFunctions,
-  type INodeExecutionData,
   type INodeType,
   type INodeTypeDescription,
   NodeConnectionTypes,
+  type NodeOutput,
 } from "n8n-workflow";
 import type { Guard } from "../../../src/core/index.js";
 import { eachSettled } from "../../shared/each-settled.js";
@@ -57,7 +57,7 @@ export class RunOnce implements INodeType {
 
   methods = { credentialTest: { testRedis } };
 
-  async execute(this: IExecuteFunctions): Promise<INodeExecutionData[][]> {
+  async execute(this: IExecuteFunctions): Promise<NodeOutput> {
     const operation = this.getNodeParameter("operation", 0);
     if (operation === "guard" || operation === "subWorkflow") {
       return guarding<OnceTicket>(this, {
@@ -66,11 +66,10 @@ export class RunOnce implements INodeType {
         retake: (custody, ticket) => retake(this, custody, ticket),
       });
     }
-    return route(this, 1, () =>
-      withGuard(this, (guard) => {
-        if (operation === "markDone") return mark(this, guard, "succeeded");
-        return operation === "markFailed" ? mark(this, guard, "failed") : operate(this, guard, operation);
-      }),
-    );
+    return route(this, 1, async () => {
+      if (operation === "markDone") return mark(this, "succeeded");
+      if (operation === "markFailed") return mark(this, "failed");
+      return withGuard(this, (guard) => operate(this, guard, operation));
+    });
   }
 }

@@ -3,20 +3,20 @@ import { formatDuration, type KeyPart, keyText, type OnceClaim, parseDuration } 
 import type { Custody } from "../../shared/custody.js";
 import { annotated, type Routed } from "../../shared/items.js";
 import { hintAtTestKeys, type ScopeOptions, scopeOf, TEST_KEEP, usesTestKeys } from "../../shared/keys.js";
-import { ticketName } from "../../shared/ledger.js";
 import { parameter } from "../../shared/parameter.js";
 import { settleEnded } from "../../shared/parked.js";
-import type { OnceTicket } from "../../shared/tickets.js";
+import { type OnceTicket, ticketName } from "../../shared/tickets.js";
 import { keyReader } from "./key.js";
 
 export interface Options extends ScopeOptions {
   details?: boolean;
   lease?: string;
+  lenient?: boolean;
   remember?: boolean;
 }
-type Terms = Pick<OnceTicket, "key" | "lease" | "keep" | "onFailure" | "remember" | "origin">;
+type Terms = Pick<OnceTicket, "key" | "lease" | "keep" | "onFailure" | "remember" | "lenient" | "origin">;
 type Refusal = Exclude<OnceClaim, { status: "claimed" }>;
-export type Claim = { key: KeyPart } & ({ ticket: OnceTicket; attempt: number } | { refusal: Refusal });
+type Claim = { key: KeyPart } & ({ ticket: OnceTicket; attempt: number } | { refusal: Refusal });
 
 async function claimOn(context: IExecuteFunctions, custody: Custody, terms: Terms): Promise<Claim> {
   const { guard, execution } = custody;
@@ -66,6 +66,7 @@ export function claimer(context: IExecuteFunctions, custody: Custody): (index: n
       // A test key that was held would wait for a person for ever.
       onFailure: test ? "retry" : onFailure,
       remember: options.remember ?? true,
+      lenient: options.lenient,
     });
   };
 }

@@ -1,11 +1,10 @@
 import type { IExecuteFunctions } from "n8n-workflow";
 import type { Custody } from "../../shared/custody.js";
 import { eachSettled } from "../../shared/each-settled.js";
-import { liveData } from "../../shared/engine.js";
+import { runIndex } from "../../shared/engine.js";
 import { annotated, passed, type Result } from "../../shared/items.js";
-import { ticketName } from "../../shared/ledger.js";
 import { parameter } from "../../shared/parameter.js";
-import type { OnceTicket } from "../../shared/tickets.js";
+import { type OnceTicket, ticketName } from "../../shared/tickets.js";
 import { claimer, type Options, refused } from "./claim.js";
 
 /** Lets new items through. The end of the execution settles their keys. */
@@ -20,10 +19,10 @@ export async function guardNextNodes(
   const tickets: OnceTicket[] = [];
 
   // "Retry On Fail" throws a run's output away, and repeats the run, if its first item has a field named "error".
-  const run = liveData(context).resultData.runData[context.getExecuteData().node.name]?.length ?? 0;
+  const run = runIndex(context);
   await eachSettled(custody.ledger.passed[run] ?? [], async (name) => {
     const ticket = custody.ledger.tickets[name];
-    if (ticket) await custody.settle(ticket, "unstarted");
+    if (ticket) await custody.settle(ticket, { ending: "unstarted" });
   });
 
   const results = await eachSettled(items, async (item, index) => {

@@ -1,10 +1,8 @@
 import { createHash } from "node:crypto";
-import get from "lodash/get";
-import isPlainObject from "lodash/isPlainObject";
 import { type IExecuteFunctions, type INodeExecutionData, NodeOperationError } from "n8n-workflow";
 import { fingerprintOf, type KeyPart, keyText } from "../../../src/core/index.js";
 import { identifier } from "../../shared/keys.js";
-import { parameter } from "../../shared/parameter.js";
+import { fieldOf, parameter } from "../../shared/parameter.js";
 
 /** Two ids that n8n has rounded to the same number would make two events one, so those are refused at any depth. */
 function contentKey(content: unknown): string {
@@ -17,7 +15,8 @@ function contentKey(content: unknown): string {
   return fingerprint;
 }
 
-const isContainer = (value: unknown): value is object => Array.isArray(value) || isPlainObject(value);
+const isContainer = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && !("toJSON" in value);
 
 /** A webhook that received a file has the body {}. */
 function isBlank(value: unknown): boolean {
@@ -39,7 +38,7 @@ export function keyReader(context: IExecuteFunctions): (index: number) => KeyPar
       const names = String(fieldsAt(index)).split(",");
       const fields = names.map((name) => name.trim()).filter(Boolean);
       const values = fields.map((name) => {
-        const value = get(itemAt(index).json, name);
+        const value = fieldOf(itemAt(index).json, name);
         return value === undefined ? refuse(`This item has no field "${name}"`) : value;
       });
       if (values.every(isBlank)) refuse("All the chosen fields are empty in this item");

@@ -1,12 +1,12 @@
 import { deepCopy, type IExecuteFunctions, NodeOperationError } from "n8n-workflow";
-import { type Guard, type KeyPart, keyText } from "../../../src/core/index.js";
+import { type KeyPart, keyText } from "../../../src/core/index.js";
 import { Custody } from "../../shared/custody.js";
 import { eachSettled } from "../../shared/each-settled.js";
 import { isTestRun, liveData } from "../../shared/engine.js";
 import { passed, type Result } from "../../shared/items.js";
 import { identifier } from "../../shared/keys.js";
-import { type Ledger, ledgersOf, ticketName } from "../../shared/ledger.js";
-import { type Place, parentOf } from "../../shared/outcome.js";
+import { type Place, parentOf } from "../../shared/lineage.js";
+import { type Ledger, ledgersOf, ticketName } from "../../shared/tickets.js";
 
 /** The Run Once node that an item passed, and the name of its ticket there. */
 type Finder = (index: number) => [node: string, ticket: string] | undefined;
@@ -39,7 +39,7 @@ function byKey(context: IExecuteFunctions, ledgers: Map<string, Ledger>): Finder
 }
 
 /** Settles the keys of the input items ahead of the execution. An item that was marked before passes as it is. */
-export function mark(context: IExecuteFunctions, guard: Guard, ending: "succeeded" | "failed"): Promise<Result[]> {
+export function mark(context: IExecuteFunctions, ending: "succeeded" | "failed"): Promise<Result[]> {
   const ledgers = ledgersOf(liveData(context));
   const hasKey = "key" in (context.getNodeParameter("options", 0, {}, { rawExpressions: true }) as object);
   const find = (hasKey ? byKey : byAncestry)(context, ledgers);
@@ -56,7 +56,7 @@ export function mark(context: IExecuteFunctions, guard: Guard, ending: "succeede
     const ticket = ledgers.get(node)?.tickets[name];
     if (ticket?.kind !== "once") return passed(item);
     const result = ticket.remember ? [deepCopy(item.json)] : undefined;
-    if (await Custody.settleEarly(context, guard, { node, ticket, ending, result })) return passed(item);
+    if (await Custody.settleEarly(context, node, ticket, { ending, result })) return passed(item);
     throw new NodeOperationError(context.getNode(), `${keyText(ticket.key)} was reset or taken over meanwhile`);
   });
 }

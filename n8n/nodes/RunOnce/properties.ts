@@ -3,6 +3,7 @@ import {
   DURATION_HINT,
   fenceProperty,
   leaseOption,
+  lenientOption,
   optionsFor,
   productionKeysOption,
   sharedNameOption,
@@ -163,6 +164,7 @@ export const properties: INodeProperties[] = [
       description: 'Whether new items get the field "onceguard", with their key, attempt and fence',
       displayOptions: { show: { "/operation": ["guard"] } },
     },
+    lenientOption,
     leaseOption,
     {
       displayName: "Remember the Result",

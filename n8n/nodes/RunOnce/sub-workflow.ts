@@ -1,11 +1,22 @@
-import { deepCopy, type IExecuteFunctions, type INodeExecutionData, NodeOperationError } from "n8n-workflow";
+import {
+  type IExecuteFunctions,
+  type INodeExecutionData,
+  type IRunExecutionData,
+  NodeOperationError,
+  type Workflow,
+} from "n8n-workflow";
 import { messageOf } from "../../../src/core/index.js";
 import type { Custody } from "../../shared/custody.js";
-import { cancelWait, isTestRun } from "../../shared/engine.js";
+import { cancelWait, isTestRun, onEveryStart } from "../../shared/engine.js";
 import type { Result, Routed } from "../../shared/items.js";
-import { ticketName } from "../../shared/ledger.js";
-import type { OnceTicket } from "../../shared/tickets.js";
+import { fallibleAmong } from "../../shared/setbacks.js";
+import { type OnceTicket, ticketName } from "../../shared/tickets.js";
+import { childVerdict } from "../../shared/verdict.js";
 import { claimer, refused } from "./claim.js";
+
+/** n8n hands a caller only the output. The rest of the run is found by the `parentExecution` that it was given. */
+const children = new WeakMap<object, { data: IRunExecutionData; workflow: Workflow }>();
+onEveryStart((data, workflow) => data.parentExecution && children.set(data.parentExecution, { data, workflow }));
 
 /** Runs the sub-workflow for each new item in turn, and settles each key as its run ends. */
 export async function guardSubWorkflow(context: IExecuteFunctions, custody: Custody): Promise<Result[]> {
@@ -38,19 +49,20 @@ async function runChild(
   const workflowId = String((context.getNodeParameter("workflowId", index) as { value: unknown }).value);
   // When n8n resumes the caller of a parked sub-workflow, that one's output replaces all of this node's.
   const canWait = context.getInputData().length === 1;
+  const parentExecution = {
+    executionId: custody.execution,
+    workflowId: String(context.getWorkflow().id),
+    shouldResume: canWait,
+  };
   const [run] = await Promise.allSettled([
     context.executeWorkflow({ id: workflowId }, [item], undefined, {
-      parentExecution: {
-        executionId: custody.execution,
-        workflowId: String(context.getWorkflow().id),
-        shouldResume: canWait,
-      },
+      parentExecution,
       executionMode: isTestRun(context) ? "manual" : context.getMode(),
     }),
   ]);
   if (run.status === "rejected") {
     // An error names an execution only if one was started.
-    await custody.settle(ticket, run.reason?.executionId ? "failed" : "unstarted");
+    await custody.settle(ticket, { ending: run.reason?.executionId ? "failed" : "unstarted" });
     if (ticket.onFailure === "hold") {
       const { fence, execution } = ticket;
       custody.ledger.held ??= {};
@@ -60,8 +72,10 @@ async function runChild(
   }
 
   const { executionId, data, waitTill } = run.value;
+  const seen = children.get(parentExecution);
+  const child = { execution: executionId, nodes: fallibleAmong(seen?.workflow.nodes ?? {}) };
   if (waitTill) {
-    await custody.entrust(ticket, executionId);
+    await custody.entrust(ticket, child);
     if (canWait) return [];
     cancelWait(context);
     throw new NodeOperationError(
@@ -75,8 +89,13 @@ async function runChild(
   }
 
   const output = data.flatMap((items) => items ?? []);
-  const result = ticket.remember ? deepCopy(output.map(({ json }) => json)) : undefined;
-  if (!(await custody.settle(ticket, "succeeded", result))) {
+  const verdict = childVerdict(
+    ticket,
+    child,
+    seen?.data,
+    output.map(({ json }) => json),
+  );
+  if (!(await custody.settle(ticket, verdict))) {
     throw new NodeOperationError(
       context.getNode(),
       "The sub-workflow finished, but its key was reset or taken over meanwhile",

@@ -36,7 +36,7 @@ export function crashes(stack: Stack) {
     return { flow, work, execution };
   }
 
-  /** Stalled on its second round through a Wait. n8n's recovery records no error for a node that has run before. */
+  /** Stalled on its second round through a Wait. */
   async function resumed() {
     const work = stack.work((call) => work.calls.length !== 2 && call.finish());
     const step = work.node();
@@ -55,6 +55,10 @@ export function crashes(stack: Stack) {
       const cases = Object.entries({
         retry: stalled((work) => guarded(once({ options }), work)),
         hold: stalled((work) => guarded(once({ options, onFailure: "hold" }), work)),
+        progress: stalled((work) => ({
+          ...guarded(once({ options }), work),
+          settings: { saveExecutionProgress: true },
+        })),
         lock: stalled((work) => guarded(lock({ options, whenBusy: "wait" }), work)),
         schedule: stalled(
           (work) => workflow([every("1s", options), work]),
@@ -67,6 +71,7 @@ export function crashes(stack: Stack) {
         waitThenSucceed: parked(once({ options })),
         waitThenCrash: resumed(),
         waitThenFail: parked(once({ options })),
+        waitThenCancel: parked(once({ options })),
         lockThenFail: parked(lock({ options })),
         scheduleThenFail: parked(every("1s", options)),
       });
@@ -78,6 +83,14 @@ export function crashes(stack: Stack) {
     test("the sender's retry runs", async ({ expect }) => {
       await expect.poll(async () => verdict(await before.retry.flow.send({ id: "a" }))).toBe("passed");
       expect(before.retry.work.calls).toHaveLength(2);
+    });
+
+    test("Retry of an execution that saved its progress meets the guard", async ({ expect }) => {
+      const { flow, work, first } = before.progress;
+      await expect.poll(async () => verdict(await flow.send({ id: "a" }))).toBe("passed");
+      await stack.n8n.reach(first.execution, "crashed", "error");
+      await stack.retry(first.execution);
+      expect(work.calls).toHaveLength(2);
     });
 
     test("a key that is to be held waits for a person", async ({ expect }) => {
@@ -100,19 +113,21 @@ export function crashes(stack: Stack) {
 
     test("an execution at a long Wait still has its key, and marks it done", async ({ expect }) => {
       const { flow, execution } = before.waitThenSucceed;
-      const status = async () => (await stack.guard.once.inspect(["workflow", flow.id, "a"])).status;
+      const status = async () => (await stack.stateOf(flow)).status;
       expect(await status()).toBe("running");
       await stack.resume(execution);
       await expect.poll(status).toBe("done");
     });
 
     test("one that was killed after its Wait gives up its key", async ({ expect }) => {
-      const { flow } = before.waitThenCrash;
-      const attempt = async () => {
-        await flow.send({ id: "a" });
-        return (await stack.guard.once.inspect(["workflow", flow.id, "a"])).attempt;
-      };
-      await expect.poll(attempt, { interval: 1000 }).toBe(2);
+      await expect.poll(async () => (await stack.stateOf(before.waitThenCrash.flow)).status).toBe("crashed");
+    });
+
+    test("one that is cancelled at its Wait makes way for the next", async ({ expect }) => {
+      const { flow, work, execution } = before.waitThenCancel;
+      await stack.n8n.api("POST", `/executions/${execution}/stop`);
+      await flow.send({ id: "a" });
+      expect((await work.next()).execution).not.toBe(execution);
     });
 
     test.for(["waitThenFail", "lockThenFail", "scheduleThenFail"])(

@@ -10,8 +10,8 @@ import { called, longWait, node, reference, set, split, webhook, workflow } from
 
 export function endings(stack: Stack) {
   const stop = (execution: string) => stack.n8n.api("POST", `/executions/${execution}/stop`);
-  const retry = (execution: string) => stack.n8n.api("POST", `/executions/${execution}/retry`, {});
-  const stateOf = (flow, id = "a") => stack.guard.once.inspect(["workflow", flow.id, id]);
+  const retry = (execution: string, loadWorkflow?: boolean) => stack.retry(execution, loadWorkflow);
+  const stateOf = (flow, id?: string) => stack.stateOf(flow, id);
   const statusOf = async (flow, id?: string) => (await stateOf(flow, id)).status;
   const shortLease = { options: { lease: "2s" } };
   const unsaved = { saveDataSuccessExecution: "none", saveDataErrorExecution: "none" };
@@ -152,16 +152,14 @@ export function endings(stack: Stack) {
       },
     );
 
-    // A call to n8n has been seen to get no answer here, for a cause not yet known. Only that is tried again.
-    const unanswered = { timeout: 90_000, retry: { count: 1, condition: /timed out/i } };
-    test("is refused once the sender's retry has done the work", unanswered, async ({ expect }) => {
+    test("is refused once the sender's retry has done the work", async ({ expect }) => {
       const work = stack.work((call) => (work.calls.length === 1 ? call.fail() : call.finish()));
       const flow = await stack.publish(guarded(once({}, { onError: "continueRegularOutput" }), work.node()));
       await flow.send({ id: "a" });
       await flow.send({ id: "a" });
       let execution = work.calls[0].execution;
       for (const loadWorkflow of [true, false]) {
-        ({ id: execution } = await stack.n8n.api("POST", `/executions/${execution}/retry`, { loadWorkflow }));
+        ({ id: execution } = await retry(execution, loadWorkflow));
         expect((await stack.n8n.reach(execution, "error")).data.resultData.error.message).toMatch(/^Not retried/);
       }
       expect(work.calls).toHaveLength(2);
@@ -174,9 +172,21 @@ export function endings(stack: Stack) {
       const { nodes } = await stack.n8n.rest("GET", `/workflows/${flow.id}`);
       nodes.find(({ name }) => name === "Once").disabled = true;
       await stack.n8n.rest("PATCH", `/workflows/${flow.id}`, { nodes });
-      await stack.n8n.api("POST", `/executions/${work.calls[0].execution}/retry`, { loadWorkflow: true });
+      await retry(work.calls[0].execution, true);
       expect(work.calls.map(({ item }) => item.body?.id)).toEqual(["a", "a"]);
       expect(await statusOf(flow)).toBe("failed");
+    });
+
+    test("is refused if the guard was renamed meanwhile", async ({ expect }) => {
+      const work = stack.work((call) => call.fail());
+      const flow = await stack.publish(guarded(once(), work.node()));
+      await flow.send({ id: "a" });
+      const { nodes, connections } = await stack.n8n.rest("GET", `/workflows/${flow.id}`);
+      const renamed = JSON.stringify({ nodes, connections }).replaceAll('"Once"', '"Other"');
+      await stack.n8n.rest("PATCH", `/workflows/${flow.id}`, JSON.parse(renamed));
+      const { id } = await retry(work.calls[0].execution, true);
+      expect((await stack.n8n.reach(id, "error")).data.resultData.error.message).toMatch(/renamed/);
+      expect(work.calls).toHaveLength(1);
     });
 
     test("does not run beside the holder of a lock", async ({ expect }) => {
@@ -230,6 +240,31 @@ export function endings(stack: Stack) {
       const { flow, execution } = await parked(once({ onFailure: "hold" }), steps);
       await (ending === "error" ? stack.resume(execution) : stop(execution));
       await expect.poll(() => statusOf(flow)).toBe("held");
+    });
+
+    test("is followed by a guarded Retry, if the execution then fails", async ({ expect }) => {
+      const work = stack.work();
+      const { flow, execution } = await parked(once(), [longWait(), work.node()]);
+      await stack.resume(execution);
+      (await work.next()).fail();
+      await stack.n8n.reach(execution, "error");
+      const retried = retry(execution);
+      const call = await work.next();
+      expect(await stateOf(flow)).toMatchObject({ status: "running", link: flow.link(call.execution) });
+      call.finish();
+      await retried;
+      expect(await statusOf(flow)).toBe("done");
+      expect((await retry(execution)).status).toBe("error");
+      expect(work.calls).toHaveLength(2);
+    });
+
+    test("does not resume if the key was reset meanwhile", async ({ expect }) => {
+      const work = stack.work((call) => call.finish());
+      const { flow, execution } = await parked(once(), [longWait(), work.node()]);
+      await stack.guard.once.reset(["workflow", flow.id, "a"], { fence: (await stateOf(flow)).fence });
+      await stack.resume(execution);
+      expect((await stack.n8n.reach(execution, "error")).data.resultData.error.message).toMatch(/^Not resumed/);
+      expect(work.calls).toEqual([]);
     });
 
     test("leaves the rest of the execution as it would be without the guard", async ({ expect }) => {

@@ -12,6 +12,7 @@ import { runOnce } from "./run-once.js";
 import { schedules } from "./schedule.js";
 import { setbacks } from "./setbacks.js";
 import { timedWait } from "./timed-wait.js";
+import { topologies } from "./topologies.js";
 import { tracker } from "./tracker.js";
 import { webhooks } from "./webhooks.js";
 
@@ -32,6 +33,7 @@ export function everySuite(mode: Mode) {
     gather,
     webhooks,
     cloud,
+    topologies,
   ];
   timedWait(stack, () => {
     for (const suite of suites) suite(stack);

@@ -66,7 +66,7 @@ export function runOnce(stack: Stack) {
 
     test("keys from chosen fields and from the whole item ignore order and see files", async ({ expect }) => {
       const byFields = await stack.publish(
-        guarded(once({ keyFrom: "fields", fields: "body.a, body.b", keepContent: "1h" })),
+        guarded(once({ keyFrom: "fields", fields: "body.a, body['b']", keepContent: "1h" })),
       );
       const bodies = [{ a: "x-y", b: "z" }, { a: "x", b: "y-z" }, { b: "z", a: "x-y", c: 1 }, { a: "x" }];
       const verdicts = [];
@@ -160,6 +160,18 @@ export function runOnce(stack: Stack) {
       expect(work.calls).toHaveLength(2);
     });
 
+    test("Execute step marks a key done only if it has run all the work", async ({ expect }) => {
+      const guard = once({ key: "a", options: { productionKeysInTests: true } });
+      const [first, last, stopped] = ["First", "Last", "Stopped"].map((name) => node(name, "noOp"));
+      const flow = await stack.save(workflow([manual(), guard, first, last], [guard, 1, stopped]));
+      const statuses = [];
+      for (const step of ["Once", "First", "Last"]) {
+        await flow.test("Start", step);
+        statuses.push((await stack.stateOf(flow)).status);
+      }
+      expect(statuses).toEqual(["failed", "failed", "done"]);
+    });
+
     test("in a loop, items marked done or failed keep that mark whatever the execution does", async ({ expect }) => {
       let broken = true;
       const work = stack.work((call) => (broken && ["b", "d"].includes(call.item.id) ? call.fail() : call.finish()));
@@ -243,7 +255,7 @@ export function runOnce(stack: Stack) {
       const [failed] = await flow.ended(1);
       expect(verdict(await flow.send({ id: "a" }))).toBe("held");
       expect(work.calls).toHaveLength(1);
-      await stack.n8n.api("POST", `/executions/${failed.id}/retry`, {});
+      await stack.retry(failed.id);
       expect(verdict(await flow.send({ id: "a" }))).toBe("duplicate");
       expect(work.calls).toHaveLength(2);
     });

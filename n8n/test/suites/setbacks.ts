@@ -2,11 +2,11 @@
 import { describe, test } from "vitest";
 import { guarded, lock, once, onceEach, verdict, withIds } from "../support/guards.js";
 import type { Stack } from "../support/stack.js";
-import { node, ours, split, webhook, workflow } from "../support/workflow.js";
+import { called, longWait, node, ours, reference, split, webhook, workflow } from "../support/workflow.js";
 
 export function setbacks(stack: Stack) {
   const statuses = (flow, ids: string) =>
-    Promise.all([...ids].map(async (id) => (await stack.guard.once.inspect(["workflow", flow.id, id])).status));
+    Promise.all([...ids].map(async (id) => (await stack.stateOf(flow, id)).status));
 
   describe.concurrent("A setback in an execution that succeeds", () => {
     test.for(["continueErrorOutput", "continueRegularOutput"])(
@@ -44,6 +44,66 @@ export function setbacks(stack: Stack) {
         await flow.send({ id: "a" });
         expect(await statuses(flow, "a")).toEqual(["done"]);
       }
+    });
+
+    const swallowing = (work) => ({ ...work.node(), onError: "continueErrorOutput" });
+
+    test.for([
+      [{}, "held"],
+      [{ lenient: true }, "done"],
+    ] as const)("in a guarded sub-workflow, with %o, leaves its key %s", async ([options, status], { expect }) => {
+      const work = stack.work((call) => (call.item.id === "b" ? call.fail() : call.finish()));
+      const child = await stack.publish(workflow([called(), swallowing(work)]));
+      const guard = onceEach({ operation: "subWorkflow", workflowId: reference(child.id), onFailure: "hold", options });
+      const flow = await stack.publish(workflow([webhook(), split(), guard]));
+      await flow.send(withIds(..."abc"));
+      expect(await statuses(flow, "abc")).toEqual(["done", status, "done"]);
+    });
+
+    test("in a guarded sub-workflow counts after a Wait too", async ({ expect }) => {
+      const [before, work] = [stack.work((call) => call.finish()), stack.work((call) => call.fail())];
+      const child = await stack.publish(workflow([called(), before.node("Before"), longWait(), swallowing(work)]));
+      const guard = once({ operation: "subWorkflow", workflowId: reference(child.id) });
+      const flow = await stack.publish(workflow([webhook({ responseMode: "onReceived" }), guard]));
+      await flow.send({ id: "a" });
+      await stack.resume((await before.next()).execution);
+      await expect.poll(() => statuses(flow, "a")).toEqual(["failed"]);
+    });
+
+    test.for([
+      [false, 1],
+      [true, 0],
+    ] as const)("behind a list trigger, lenient %s, leaves %i dead letters", async ([lenient, dead], { expect }) => {
+      const work = stack.work((call) => call.fail());
+      const list = `swallowed-${lenient}`;
+      const trigger = ours("On", "redisMessagingTrigger", { list, options: { maxAttempts: 1, lenient } });
+      await stack.publish(workflow([trigger, swallowing(work)]));
+      await stack.redis.client.lpush(list, "x");
+      await work.next();
+      await expect.poll(stack.guard.list(list).depth).toEqual({ waiting: 0, inFlight: 0, retrying: 0, dead });
+    });
+
+    test("behind Gather hands the messages to the next execution", async ({ expect }) => {
+      const work = stack.work((call) => (work.calls.length === 1 ? call.fail() : call.finish()));
+      const burst = ours("Gather", "gather", {
+        key: "chat",
+        quiet: "200ms",
+        options: { value: "={{ $json.body.n }}" },
+      });
+      const flow = await stack.publish(workflow([webhook(), burst, swallowing(work)]));
+      for (const n of [1, 2]) await flow.send({ n });
+      expect(work.calls.slice(1).flatMap(({ item }) => item.values)).toEqual([1, 2]);
+    });
+
+    test("includes a list value whose Run Once key is still with a run that crashed", async ({ expect }) => {
+      const work = stack.work((call) => call.finish());
+      const trigger = ours("On", "redisMessagingTrigger", { list: "guarded", options: { maxAttempts: 50 } });
+      const flow = await stack.publish(workflow([trigger, once({ key: "a" }), work.node()]));
+      const { fence } = await stack.guard.once.claim(["workflow", flow.id, "a"], { lease: "1h" });
+      await stack.redis.client.lpush("guarded", "x");
+      await flow.ended(1);
+      await stack.guard.once.reset(["workflow", flow.id, "a"], { fence });
+      expect((await work.next()).item.attempt).toBeGreaterThan(1);
     });
 
     test("includes being turned away by a lock", async ({ expect }) => {

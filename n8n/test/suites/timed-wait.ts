@@ -6,7 +6,7 @@ import { node, webhook, workflow } from "../support/workflow.js";
 /** The shortest Wait that parks an execution takes 65 s, so other suites run between these two halves. */
 export function timedWait(stack: Stack, meanwhile: () => void) {
   let flow: Awaited<ReturnType<Stack["publish"]>>;
-  const status = async () => (await stack.guard.once.inspect(["workflow", flow.id, "a"])).status;
+  const status = async () => (await stack.stateOf(flow)).status;
 
   test("a timed Wait parks its execution with the key", async ({ expect }) => {
     const steps = [once({ options: { lease: "2s" } }), node("Wait", "wait", { amount: 66 })];

@@ -46,6 +46,9 @@ async function startQueue(bin: string) {
       QUEUE_WORKER_LOCK_DURATION: "20000",
       QUEUE_WORKER_LOCK_RENEW_TIME: "2000",
       QUEUE_WORKER_STALLED_INTERVAL: "2000",
+      // n8n listens for a job's end only after queueing it. One that has ended and been removed by then is never answered.
+      N8N_EXECUTIONS_QUEUE_KEEP_LAST_COMPLETED: "1000",
+      N8N_EXECUTIONS_QUEUE_KEEP_LAST_FAILED: "1000",
       OFFLOAD_MANUAL_EXECUTIONS_TO_WORKERS: "true",
       DB_TYPE: "postgresdb",
       DB_POSTGRESDB_HOST: "127.0.0.1",
@@ -57,7 +60,7 @@ async function startQueue(bin: string) {
   };
 }
 
-export async function startInstance(mode: Mode) {
+export async function startInstance(mode: Mode, settings: object = {}) {
   const cache = String(execFileSync(join(packageDir, "scripts/install-n8n"))).trim();
   const bin = join(cache, "tools/bin");
   const userFolder = mkdtempSync(join(tmpdir(), "onceguard-n8n-"));
@@ -84,6 +87,7 @@ export async function startInstance(mode: Mode) {
       NODE_COMPILE_CACHE: join(cache, "compile-cache"),
       ...Object.fromEntries(SWITCHED_OFF.map((name) => [`N8N_${name}_ENABLED`, "false"])),
       ...queue?.env,
+      ...settings,
     };
     const program = [join(cache, "node_modules/n8n/bin/n8n"), ...args];
     const service = await startService(join(bin, "node"), program, ready, { env, cwd: userFolder });

@@ -7,8 +7,9 @@ import { startWorld } from "./work.js";
 
 export type Stack = Awaited<ReturnType<typeof startStack>>;
 
-export async function startStack(mode: Mode) {
-  const [instance, redis, world] = await Promise.all([startInstance(mode), startRedis(), startWorld()]);
+/** `env` is added to the environment of n8n's processes. */
+export async function startStack(mode: Mode, env?: object) {
+  const [instance, redis, world] = await Promise.all([startInstance(mode, env), startRedis(), startWorld()]);
   /** The library, to look at keys from outside n8n. */
   const guard = await connect(redis.url);
   const n8n = await signIn(instance.url);
@@ -55,9 +56,10 @@ export async function startStack(mode: Mode) {
           const ended = (await executions()).filter((one) => one.stoppedAt && one.status !== "waiting");
           return ended.length >= count && ended;
         }),
-      /** Runs it as the editor's "Execute workflow" does. */
-      async test(trigger: string) {
-        const run = { triggerToStartFrom: { name: trigger } };
+      /** Runs it as the editor's "Execute workflow" does, or with `step` as "Execute step" on that node does. */
+      async test(trigger: string, step?: string) {
+        const destinationNode = step && { nodeName: step, mode: "inclusive" };
+        const run = { triggerToStartFrom: { name: trigger }, destinationNode };
         const { executionId } = await n8n.rest("POST", `/workflows/${id}/run`, run);
         return n8n.reach(executionId, "success", "error");
       },
@@ -92,6 +94,11 @@ export async function startStack(mode: Mode) {
     save,
     publish,
     listening,
+    /** "Retry execution". Resolves when the retry has ended. */
+    retry: (execution: string, loadWorkflow = false) =>
+      n8n.api("POST", `/executions/${execution}/retry`, { loadWorkflow }),
+    /** The state of a workflow's own Run Once key. */
+    stateOf: (flow: { id: string }, id = "a") => guard.once.inspect(["workflow", flow.id, id]),
     /** Lets an execution that is parked at a Wait node go on. */
     async resume(execution: string, body: object = {}) {
       const { data } = await n8n.reach(execution, "waiting");

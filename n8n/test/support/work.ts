@@ -7,7 +7,7 @@ import { PATIENCE_MS } from "./api.js";
 import { node } from "./workflow.js";
 
 /** One call that a workflow made. The workflow stands still until the test lets it finish or fail. */
-export interface Call {
+interface Call {
   // biome-ignore lint/suspicious/noExplicitAny: whatever the workflow sent
   item: any;
   execution: string;

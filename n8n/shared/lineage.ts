@@ -1,15 +1,5 @@
-// Reads how an execution ended, and what it produced, from its data. n8n's status text is not used: it files any
-// error that mentions "canceled" as a cancel.
+// Follows items through the results of an execution.
 import type { IDataObject, IRunData, IRunExecutionData, ITaskData } from "n8n-workflow";
-
-export type Outcome = "succeeded" | "failed" | "unknown";
-
-/** A deleted execution is "unknown": n8n deletes both failed and successful ones, as the workflow's settings say. */
-export function outcomeOf(data: IRunExecutionData | undefined): Outcome | "unfinished" {
-  if (!data?.executionData) return data?.resultData.error ? "failed" : "unknown";
-  if (data.resultData.error) return "failed";
-  return data.waitTill || data.executionData.nodeExecutionStack.length > 0 ? "unfinished" : "succeeded";
-}
 
 /** An item's place: which output of which run of which node. */
 export interface Place {
