@@ -8,6 +8,7 @@ import { type ConnectOptions, connect } from "../../src/index.js";
 import { makeCertificate } from "../support/certificates.js";
 import { runCli } from "../support/cli.js";
 import { startCluster } from "../support/cluster.js";
+import { startProxy } from "../support/proxy.js";
 import { startRedis } from "../support/redis.js";
 import { startSentinel } from "../support/sentinel.js";
 import { configFile, SOON, serveCli } from "../support/service.js";
@@ -44,7 +45,7 @@ test("one server", async () => {
   onTestFinished(redis.stop);
   await tourEveryDoor(addressOf(redis.port));
   const { stderr } = await runCli(["doctor", "--redis", addressOf(redis.port)]);
-  expect(stderr).toMatch(/not trusted.*--tls-ca/);
+  expect(stderr).toMatch("not trusted. Give its authority as --tls-ca.");
   expect(stderr).not.toContain(password);
 });
 
@@ -67,4 +68,17 @@ test("Cluster, across a failover", async () => {
   await cluster.failOver(await cluster.primaryOf("jobs-after"));
   await tourLibrary(guard, "after");
   expect(await guard.once(["before", 0], () => "again")).toMatchObject({ status: "duplicate" });
+});
+
+// As Redis Enterprise does: it calls itself one server, yet refuses a script whose keys lie in several slots.
+test("shards behind a proxy", async () => {
+  const cluster = await startCluster({ primaries: 1 });
+  onTestFinished(cluster.stop);
+  const proxy = await startProxy(cluster.nodes[0].port, (reply) =>
+    Buffer.from(reply.toString("latin1").replace("mode\r\n$7\r\ncluster", "mode\r\n$10\r\nstandalone"), "latin1"),
+  );
+  onTestFinished(proxy.stop);
+
+  await expect((await open(proxy.url, {})).list("jobs").depth()).rejects.toThrow(/Add the option sharded=true/);
+  await tourLibrary(await open(`${proxy.url}?sharded=true`, {}), "sharded");
 });

@@ -70,7 +70,9 @@ export function setOption(options: AddressOptions, name: string, value: string, 
   else if (key === "proxy" || key === "tunnel") throw malformed(`the ${key} option is not supported`);
   else if (key.startsWith("$")) throw malformed(`${where} renames a command ($COMMAND=), which is not supported`);
   else if (!WITHOUT_EFFECT.has(key)) {
-    throw malformed(`${where} is not a known option. Check its spelling; a password with a comma needs the URL form`);
+    throw malformed(
+      `${where} is not a known option. Check its spelling, and that commas part the options. A password with a comma needs the URL form`,
+    );
   }
 }
 

@@ -15,7 +15,8 @@ export class Refusal extends OnceguardError {
 
 /** Redis 6 wraps an error raised inside a script. Later versions put the script's name after it. */
 const SCRIPT_WRAPPER = /^(?:ERR Error running script \(call to \w+\): )?(?:@user_script: ?\d+: )+-?/;
-const ECHOED_ARGUMENTS = /,? with args beginning with.*/s;
+/** The arguments of an unknown command, and advice on HELLO that is of no use to someone who forgot the password. */
+const UNWANTED = /,? with args beginning with.*|(?<=^NOAUTH ).*/s;
 
 const REPLIES: [pattern: RegExp, code: ErrorCode, summary: string][] = [
   [/^NOAUTH /, "AUTH_FAILED", "Redis needs a password, and the address has none"],
@@ -39,9 +40,9 @@ const REPLIES: [pattern: RegExp, code: ErrorCode, summary: string][] = [
 ];
 
 export function refusal(serverText: string): Refusal {
-  const reply = serverText.replace(SCRIPT_WRAPPER, "").replace(ECHOED_ARGUMENTS, "").slice(0, 500);
+  const reply = serverText.replace(SCRIPT_WRAPPER, "").replace(UNWANTED, "").slice(0, 500);
   const [, code, summary] = REPLIES.find(([pattern]) => pattern.test(reply)) ?? [];
-  if (code) return new Refusal(code, `${summary} (${reply})`, reply);
+  if (code) return new Refusal(code, `${summary} (${reply.trimEnd()})`, reply);
   // A script that breaks halfway keeps the writes it has made.
   return new Refusal("REDIS_ERROR", `Redis refused the command (${reply})`, reply, serverText.includes("user_script"));
 }
@@ -60,8 +61,7 @@ export function connectFault(label: string, tls: boolean, error?: NodeJS.ErrnoEx
   const code = error?.code ?? "ECONNRESET";
   const tlsFault = (reason: string): OnceguardError =>
     new OnceguardError("TLS_FAILED", `TLS with Redis at ${label} failed (${code}): ${reason}.`);
-  if (UNTRUSTED.test(code))
-    return tlsFault("its certificate is not trusted. Give its authority as `tlsCa` or --tls-ca");
+  if (UNTRUSTED.test(code)) return tlsFault("its certificate is not trusted. Give its authority as `tlsCa`");
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") return tlsFault("its certificate is for another name. Set sslHost");
   if (/ALERT.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return tlsFault("it wants a client certificate that it trusts");
   if (/WRONG_VERSION_NUMBER|PACKET_LENGTH/.test(code)) return tlsFault("the port does not speak TLS");
