@@ -3,7 +3,7 @@ import { Redis } from "ioredis";
 import { closedLoop } from "../harness/load.js";
 import { freshGuards, keyOf } from "./clients.js";
 
-/** Repeats `read`, which must give `expected` events, and counts the events of the log that it went through. */
+/** Repeats `read`, checks how many events it gave, and counts the events of the log that it went through. */
 async function repeat(read, { count, seconds, oneKey }) {
   const check = async () => {
     if ((await read()) !== (oneKey ? 1 : count)) throw new Error("The wrong number of events was read.");
@@ -14,7 +14,7 @@ async function repeat(read, { count, seconds, oneKey }) {
 
 export const contenders = {
   onceguard({ url }) {
-    const fresh = freshGuards(url, { auditMaxSize: "1gb" });
+    const fresh = freshGuards(url);
     return {
       async read(parameters) {
         const { count, stem, inFlight, oneKey } = parameters;

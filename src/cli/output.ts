@@ -40,24 +40,28 @@ export class OutputRefused extends Error {
   }
 }
 
-let unwritten = "";
-let writing: Promise<void> | undefined;
+/** Texts given in the same turn share a system call, up to about this many characters. */
+const MAX_GROUP = 256 * 1024;
+let group: { text: string; written: Promise<void> } | undefined;
 
-/**
- * Resolves only once the system has the text, so values are let go of on the strength of this. Texts given in the same
- * turn share one system call.
- */
+/** Resolves only once the system has the text, so values are let go of on the strength of this. */
 export function write(text: string): Promise<void> {
-  unwritten += text;
-  writing ??= new Promise((resolve, reject) => {
-    // The callback gets the error too. Unheard, the event would end the process.
-    if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", () => {});
+  if (group === undefined || group.text.length > MAX_GROUP) group = nextGroup();
+  group.text += text;
+  return group.written;
+}
+
+function nextGroup(): NonNullable<typeof group> {
+  // The callback gets the error too. Unheard, the event would end the process.
+  if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", () => {});
+  const written = new Promise<void>((resolve, reject) =>
     process.nextTick(() => {
-      process.stdout.write(unwritten, (error) => (error ? reject(new OutputRefused(error)) : resolve()));
-      [unwritten, writing] = ["", undefined];
-    });
-  });
-  return writing;
+      group = undefined;
+      process.stdout.write(next.text, (error) => (error ? reject(new OutputRefused(error)) : resolve()));
+    }),
+  );
+  const next = { text: "", written };
+  return next;
 }
 
 export function printLine(line: string): Promise<void> {

@@ -83,6 +83,17 @@ test("pop puts back what it could not write", async () => {
   expect(await queued("unwritten")).toEqual(["a", "b", "c"]);
 });
 
+test("pop and listen --list keep large values whole and in order", async () => {
+  const values = Array.from({ length: 40 }, (_, n) => String(n).padEnd(200_000, "é"));
+  for (const args of [
+    ["pop", "large", "--all"],
+    ["listen", "large", "--list", "-n", "40"],
+  ]) {
+    await redis.server.client.lpush("large", values);
+    expect((await run(args)).stdout === `${values.join("\n")}\n`).toBe(true);
+  }
+});
+
 test("listen prints a channel's messages until --max or a signal", async () => {
   const limited = start(["listen", "news.*", "--pattern", "--json", "-n", "1"]);
   const endless = start(["listen", "news.a"]);

@@ -7,6 +7,7 @@ import { type Cell, printListing } from "../table.js";
 import { addExport, addSinks } from "./audit-export.js";
 
 const HEADER = ["TIME", "ACTION", "OUTCOME", "KEY", "WHO", "DETAILS"];
+const DETAILS = ["fence", "attempt", "count", "link"] as const;
 
 export function addAudit(program: Command): void {
   const audit: Command = program
@@ -39,7 +40,9 @@ export function addAudit(program: Command): void {
   addSinks(audit);
 }
 
-function cellsOf({ time, action, outcome, key, who, fence, attempt, count, link, detail }: AuditEvent): Cell[] {
-  const details = Object.entries({ fence, attempt, count, link, ...detail }).filter(([, value]) => value !== undefined);
-  return [time, action, outcome, key, who, details.map(([name, value]) => `${name}=${value}`).join(" ")];
+function cellsOf(event: AuditEvent): Cell[] {
+  let details = "";
+  for (const name of DETAILS) if (event[name] !== undefined) details += ` ${name}=${event[name]}`;
+  for (const name in event.detail) details += ` ${name}=${event.detail[name]}`;
+  return [event.time, event.action, event.outcome, event.key, event.who, details.slice(1)];
 }

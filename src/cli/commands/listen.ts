@@ -30,7 +30,7 @@ interface Source {
 type Print = (value: string, record: object) => Promise<void>;
 
 /** How many lines are written together. If that write fails, it costs each of a list's values an attempt. */
-const AT_ONCE = 256;
+const AT_ONCE = 32;
 const atOnce = ({ max = AT_ONCE }: Flags): number => Math.min(max, AT_ONCE);
 
 const forChannel = (flags: string, help: string): Option =>

@@ -32,7 +32,7 @@ export function addPop(program: Command): void {
       return withGuard(command, async (guard) => {
         const list = guard.list(name);
         const format = valueFormat(command);
-        let step = 100;
+        let step = 10;
         // Values in hand are nowhere else, so a signal ends the command only once they are written.
         let isInterrupted = false;
         onStopSignal((signal) => {
@@ -46,16 +46,16 @@ export function addPop(program: Command): void {
             fault = error;
             return error instanceof OnceguardError && Array.isArray(error.value) ? (error.value as string[]) : [];
           });
-          const text = values.map((value) => format(value, { value })).join("");
           try {
-            await write(text);
+            await Promise.all(new Set(values.map((value) => write(format(value, { value })))));
           } catch (error) {
             await list.push(values.toReversed(), { side });
             throw error;
           }
           if (fault) throw fault;
           left = values.length < wanted ? 0 : left - wanted;
-          step = Math.min(Math.ceil((HELD.characters * wanted) / text.length), HELD.values);
+          const characters = values.reduce((sum, value) => sum + value.length, 1);
+          step = Math.min(Math.ceil((HELD.characters * wanted) / characters), HELD.values);
         }
       });
     });

@@ -38,6 +38,13 @@ class Source {
     private readonly bounds: { from: string; to: string; backwards: boolean },
   ) {}
 
+  /** Takes its position from the oldest entries, which have to be fetched anyway. */
+  async startAtOldest(): Promise<void> {
+    await this.fill();
+    const first = this.ahead.at(-1);
+    this.position = first === undefined ? await this.stream.start() : { id: "0-0", events: first.eventsBefore };
+  }
+
   async fill(): Promise<void> {
     if (this.ahead.length > 0 || this.isDrained) return;
     const { from, to, backwards } = this.bounds;
@@ -74,11 +81,13 @@ export async function* readPages(engine: Engine, options: AuditOptions = {}): As
     ? { from: newest, to: oldest, backwards: true }
     : { from: oldest, to: newest, backwards: false };
   // Reading forwards, every partition has a position from the start, so that any cursor can tell a later gap.
-  const startOf = (stream: AuditStream): Promise<Position> | undefined =>
-    newestFirst ? undefined : follow && since === undefined ? stream.end() : stream.start(since);
-  const sources = await Promise.all(
-    streams.map(async (stream, index) => new Source(stream, positions[index] ?? (await startOf(stream)), bounds)),
-  );
+  const sources = streams.map((stream, index) => new Source(stream, positions[index], bounds));
+  const place = async (source: Source): Promise<void> => {
+    if (since !== undefined) source.position = await source.stream.start(since);
+    else if (follow) source.position = await source.stream.end();
+    else await source.startAtOldest();
+  };
+  if (!newestFirst) await Promise.all(sources.filter(({ position }) => position === undefined).map(place));
   if (after !== undefined && !newestFirst) yield* gapsOfEmptiedLogs(sources);
 
   let hasCaughtUp = false;
