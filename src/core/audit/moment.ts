@@ -1,15 +1,22 @@
 import { parseDuration } from "../duration.js";
 import { invalid, shown } from "../errors.js";
 
-const ISO = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?$/i;
+const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/i;
 
 /** A moment as milliseconds since 1970. Other date forms are refused, since 01/02/2027 means two different days. */
 export function momentOf(given: unknown, name: string): number {
   let ms = Number.NaN;
   if (given instanceof Date || typeof given === "number") ms = Number(given);
-  else if (typeof given === "string" && ISO.test(given.trim())) ms = Date.parse(given.trim());
   else if (typeof given === "string" && /^[\s\d.]+[a-z]+\s*$/i.test(given))
     ms = Date.now() - parseDuration(given, name);
+  else if (typeof given === "string") ms = isoMoment(given.trim());
   if (Math.abs(ms) <= 8.64e15) return Math.max(Math.floor(ms), 0);
   throw invalid(`${name} must be a time such as "2027-01-31T09:00:00Z" or an age such as "1h"; got ${shown(given)}.`);
+}
+
+/** A time with no zone is in UTC, as the log's own are. */
+function isoMoment(text: string): number {
+  const [, day = "", time = "00:00", zone = "Z"] = ISO.exec(text) ?? [];
+  // Date.parse would take 31 February for a day in March.
+  return new Date(day).toJSON()?.startsWith(day) ? Date.parse(`${day}T${time}${zone}`) : Number.NaN;
 }
