@@ -24,6 +24,8 @@ function pemFile(flag: Option, path: string): Buffer {
   }
 }
 
+type PemOption = "tlsCa" | "tlsCert" | "tlsKey";
+
 const PEM_FLAGS = [
   new Option("--tls-ca <file>", "the PEM certificates to trust").env("ONCEGUARD_TLS_CA"),
   new Option("--tls-cert <file>", "a PEM client certificate").env("ONCEGUARD_TLS_CERT"),
@@ -78,19 +80,20 @@ function flagValue(command: Command, name: string): unknown {
 }
 
 /** The options of `connect` that flags and their variables set. */
-function connectFlags(command: Command, isShared: boolean): ConnectOptions {
+function connectFlags(command: Command, defaults: Defaults, isShared: boolean): ConnectOptions {
   const entries = CONNECT_FLAGS.map((flag) => {
     const name = flag.attributeName();
     const value = flagValue(command, name);
     if (!PEM_FLAGS.includes(flag)) return [name, value];
+    const path = value || defaults[name as PemOption];
     // Certificates in the environment are meant for the shared server.
-    return [name, value && isShared ? pemFile(flag, value as string) : undefined];
+    return [name, path && isShared ? pemFile(flag, path as string) : undefined];
   });
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-/** Settings from elsewhere, such as a configuration file. Flags win over them. */
-type Defaults = ConnectOptions & Pick<ServerChoice, "redis">;
+/** Settings from elsewhere, such as a configuration file. Flags win over them. As with the flags, TLS files are paths. */
+type Defaults = Pick<ConnectOptions, "namespace" | "onWarning"> & Partial<Record<"redis" | PemOption, string>>;
 
 /** The shared address that the command would use, checked without connecting. `undefined` means the private server. */
 export function checkedAddress(command: Command, defaults: Defaults = {}): string | undefined {
@@ -103,13 +106,9 @@ export function checkedAddress(command: Command, defaults: Defaults = {}): strin
 /** Connects as the shared flags say, starting the private server if that is the one to use. */
 export async function openGuard(command: Command, defaults: Defaults = {}): Promise<Guard> {
   const shared = checkedAddress(command, defaults);
-  const { redis: _, ...settings } = defaults;
-  const flags = connectFlags(command, shared !== undefined);
-  const guard = await connect(shared ?? (await startLocalRedis()), {
-    onWarning: (warning) => notice(warning.message),
-    ...settings,
-    ...flags,
-  });
+  const { namespace, onWarning = (warning) => notice(warning.message) } = defaults;
+  const flags = connectFlags(command, defaults, shared !== undefined);
+  const guard = await connect(shared ?? (await startLocalRedis()), { namespace, onWarning, ...flags });
   if (shared !== undefined) rememberSharedUse();
   else keepLocalRedis();
   if (shared === undefined && !command.optsWithGlobals().local) {

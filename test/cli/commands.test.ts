@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/index.js";
+import { makeCertificate } from "../support/certificates.js";
 import { CLI, cliEnv, runCli, startCli, tempFolder } from "../support/cli.js";
 import { freePort, startRedis } from "../support/redis.js";
 
@@ -103,6 +104,7 @@ test.each([
   [["once", "k", "--redis", "redis://localhost", "--local", ...ECHO], "not both"],
   [["status", "--tls-ca", "no-such.pem"], "no-such.pem"],
   [["audit", "--since", "yesterday"], "since"],
+  [["audit", "--since", "2027-02-31"], "since"],
   [["staus"], "status"],
 ])("the wrong call %j exits with 2 and names the cause", async (args, cause) => {
   expect(await run(...args)).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining(cause) });
@@ -110,6 +112,16 @@ test.each([
 
 test.each(["once", "lock", "status", "reset", "audit", "doctor", "local-redis"])("%s has examples", async (name) => {
   expect(await run(name, "--help")).toMatchObject({ status: 0, stdout: expect.stringContaining("Examples:") });
+});
+
+test("serve takes the authority for Redis from its configuration", async () => {
+  const [folder, port] = [tempFolder(), String(await freePort())];
+  const { certFile, keyFile } = makeCertificate(folder, "localhost");
+  const files = ["--tls-cert-file", certFile, "--tls-key-file", keyFile];
+  onTestFinished((await startRedis(["--tls-port", port, "--tls-auth-clients", "no", ...files])).stop);
+  writeFileSync(join(folder, "config.yaml"), `redis: rediss://localhost:${port}\ntlsCa: ${certFile}\n`);
+  const { output } = startCli(["serve", "--port", "0", "--config", join(folder, "config.yaml")]);
+  await expect.poll(() => output.stderr, { timeout: 20_000 }).toContain("Listening on");
 });
 
 describe("status and reset", () => {
@@ -173,6 +185,15 @@ describe("audit", () => {
       action: "once.complete",
       link: "https://example.com/1",
     });
+  });
+
+  test("a time with no zone is in UTC, wherever the machine is", async () => {
+    await guard.once("zoned", () => {});
+    const since = new Date(Date.now() - 600_000).toISOString().slice(0, 16);
+    const { stdout } = await runCli(["audit", "--key", "zoned", "--since", since], {
+      env: { ...env, TZ: "America/Lima" },
+    });
+    expect(stdout).toContain("once.complete");
   });
 
   test("follows, and ends quietly when its reader leaves", async () => {

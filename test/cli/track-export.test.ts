@@ -25,6 +25,8 @@ test("track stores a value from a file that is too long for an argument", async 
   const item = ["8", "--prefix", "p", "--suffix", "completed"];
   expect(await cli("track", "update", ...item, "--value-file", file)).toMatchObject({ status: 0 });
   expect(JSON.parse((await cli("track", "check", ...item, "--json")).stdout).state).toMatchObject(value);
+  writeFileSync(file, "");
+  expect(await cli("track", "update", ...item, "--value-file", file)).toMatchObject({ status: 2 });
 });
 
 test("audit export takes filters, writes files and sheets, and audit sinks lists them", async () => {

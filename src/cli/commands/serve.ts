@@ -38,7 +38,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const config = await loadConfig(flags.config || undefined);
   config.server.host = flags.host || config.server.host;
   config.server.port = flags.port ?? config.server.port;
-  const { redis, namespace } = config;
+  const { redis, namespace, tlsCa, tlsCert, tlsKey } = config;
   checkedAddress(command, { redis });
   const routes = Object.keys(config.routes);
   if (flags.check) {
@@ -50,7 +50,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
 
   const token = loadToken();
   const log = createLog(config.server.logLevel);
-  const guard = await openGuard(command, { redis, namespace, onWarning: warningsTo(log) });
+  const guard = await openGuard(command, { redis, namespace, tlsCa, tlsCert, tlsKey, onWarning: warningsTo(log) });
   const told = new Promise(onStopSignal);
   const service = await startService({ guard, config, token: token.value, log });
 

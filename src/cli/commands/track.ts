@@ -4,9 +4,12 @@ import { invalid, messageOf, type TrackRefusal, type TrackResponse } from "../..
 import { withGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
-import { harmless, jsonLine, jsonText, notice, wantsJson, write } from "../output.js";
+import { harmless, jsonLine, jsonText, notice, type OutputRefused, wantsJson, write } from "../output.js";
 
 type Flags = Partial<Record<string, string>>;
+
+/** Answers are printed this many at a time, so that a fault does not hide which items were taken before it. */
+const AT_ONCE = 2048;
 
 export function addTrack(program: Command): void {
   program
@@ -32,32 +35,45 @@ export function addTrack(program: Command): void {
         ["Look at several", "onceguard track check 4711 4712 --prefix orders --suffix completed --json"],
       )}`,
     )
-    .action((action: string, itemIds: string[], flags: Flags, command: Command) =>
-      withGuard(command, async (guard) => {
-        const { execution: id, workflow: workflowId, channel, n8nUrl, workflowName } = flags;
-        const shared = {
-          action,
-          keyPrefix: flags.prefix,
-          keySuffix: flags.suffix,
-          TTL: flags.ttl,
-          updateValue: flags.valueFile === undefined ? flags.value : readValue(flags.valueFile),
-          parentExecution: (id ?? workflowId) === undefined ? undefined : { id, workflowId },
-        };
-        const requests = itemIds.map((itemId) => ({ ...shared, itemId }));
-        const responses = await guard.track(requests, { channel, n8nUrl: n8nUrl || undefined, workflowName });
-        for (const message of new Set(responses.flatMap(({ error }) => error?.message ?? []))) notice(message);
-        process.exitCode = exitStatus(responses);
-        await write(responses.map(wantsJson(command) ? jsonLine : textLine).join(""));
-      }),
-    );
+    .action((action: string, itemIds: string[], flags: Flags, command: Command) => {
+      const { execution: id, workflow: workflowId, channel, n8nUrl, workflowName } = flags;
+      const shared = {
+        action,
+        keyPrefix: flags.prefix,
+        keySuffix: flags.suffix,
+        TTL: flags.ttl,
+        updateValue: flags.valueFile === undefined ? flags.value : readValue(flags.valueFile),
+        parentExecution: (id ?? workflowId) === undefined ? undefined : { id, workflowId },
+      };
+      const options = { channel, n8nUrl: n8nUrl || undefined, workflowName };
+      return withGuard(command, async (guard) => {
+        const failures: (TrackResponse | TrackRefusal)[] = [];
+        for (let start = 0; start < itemIds.length; start += AT_ONCE) {
+          const requests = itemIds.slice(start, start + AT_ONCE).map((itemId) => ({ itemId, ...shared }));
+          const responses = await guard.track(requests, options);
+          failures.push(...responses.filter(({ success }) => !success));
+          // With nobody reading, the other items still have to be tracked.
+          await write(responses.map(wantsJson(command) ? jsonLine : textLine).join("")).catch(
+            (error: OutputRefused) => {
+              if (!error.isReaderGone) throw error;
+            },
+          );
+        }
+        for (const message of new Set(failures.flatMap(({ error }) => error?.message ?? []))) notice(message);
+        process.exitCode = exitStatus(failures);
+      });
+    });
 }
 
 /** An argument cannot be longer than 128 kB on Linux. */
 function readValue(file: string): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    JSON.parse(text);
+    // Passed on as text, so that long numbers keep their digits.
+    return text;
   } catch (error) {
-    throw invalid(`--value-file cannot be read: ${messageOf(error)}`);
+    throw invalid(`--value-file cannot be read as JSON: ${messageOf(error)}`);
   }
 }
 
@@ -74,8 +90,7 @@ function summary({ actionPerformed, success, isMember, status, state, ttlRemaini
   return success ? "added" : `already ${status === "completed" ? "completed" : "in progress"}${holder}${left}`;
 }
 
-function exitStatus(responses: (TrackResponse | TrackRefusal)[]): number {
-  const failures = responses.filter(({ success }) => !success);
+function exitStatus(failures: (TrackResponse | TrackRefusal)[]): number {
   if (failures.some(({ error }) => error !== undefined)) return EXIT.wrongCall;
   if (failures.some((lost) => lost.error === undefined && lost.status === "in_progress")) return EXIT.tryLater;
   return failures.length > 0 ? EXIT.failed : 0;
