@@ -54,6 +54,38 @@ test.each(
   expect(guard.warnings).toMatchObject([{ code: "RESULT_NOT_STORED" }]);
 });
 
+test("a class instance is replayed as its data", async () => {
+  class Money {
+    #cents = 1250;
+    toJSON = () => ({ cents: BigInt(this.#cents) });
+  }
+  class Charge {
+    id = "ch_1";
+    created = new Date(5);
+    receipt = new URL("https://example.com/receipt");
+    amount = new Money();
+    refund() {}
+  }
+  const guard = await redis.open();
+  await guard.once("a", () => [new Charge()]);
+  const { id, created, receipt } = new Charge();
+  expect((await guard.once("a", () => "again")).value).toStrictEqual([
+    { id, created, receipt, amount: { cents: 1250n } },
+  ]);
+});
+
+test("a cycle through a class instance never makes the replay throw", () => {
+  class Node {
+    next = this;
+  }
+  class Endless {
+    toJSON() {
+      return new Endless();
+    }
+  }
+  for (const value of [new Node(), new Endless()]) expect(() => decodeResult(encodeResult(value))).not.toThrow();
+});
+
 test("many large results can be replayed at once", async () => {
   const guard = await redis.open();
   const all = () => Promise.all(Array.from({ length: 40 }, (_, n) => guard.once(n, () => String(n).padEnd(300_000))));
@@ -87,7 +119,7 @@ test("of a view, only its own bytes are stored", () => {
 
 test("an omitted result says which part is at fault", () => {
   expect(decodeResult(encodeResult({ rows: [{ failure: new Error("x") }] })).omitted).toBe(
-    "result.rows[0].failure is an instance of a class, not plain data",
+    "result.rows[0].failure is an instance of a class that does not show its data",
   );
 });
 

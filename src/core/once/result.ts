@@ -1,7 +1,7 @@
 // A stored result is one of:
 //   (empty)   undefined
 //   JSON      a value that JSON gives back unchanged, which any language can read
-//   ~…        any other value, as devalue writes it: dates, maps, big integers, bytes, cycles
+//   ~…        any other value, as devalue writes it: dates, maps, big integers, bytes, cycles, class instances
 //   !…        why the value could not be stored
 import { DevalueError, parse, stringify } from "devalue";
 import { messageOf } from "../errors.js";
@@ -23,8 +23,8 @@ export function encodeResult(value: unknown): string {
   if (value === undefined) return "";
   try {
     valuesLeft = MAX_JSON_VALUES;
-    const text = isExactInJson(value, 0) ? JSON.stringify(value) : `~${richText(value)}`;
-    if (text.length <= MAX_RESULT_BYTES / 3 || Buffer.byteLength(text) <= MAX_RESULT_BYTES) return text.toWellFormed();
+    const text = isExactInJson(value, 0) ? JSON.stringify(value) : `~${richText(value)}`.toWellFormed();
+    if (text.length <= MAX_RESULT_BYTES / 3 || Buffer.byteLength(text) <= MAX_RESULT_BYTES) return text;
     return `!it is larger than ${MAX_RESULT_BYTES / 1024 / 1024} MiB`;
   } catch (error) {
     return `!${reasonOf(error).slice(0, 200)}`;
@@ -46,11 +46,12 @@ export function decodeResult(encoded: string): Replayed {
 const REVIVERS = {
   Buffer: ([base64]: [string]) => Buffer.from(base64, "base64"),
   View: ([view]: [ArrayBufferView]) => view,
+  Data: ([data]: [unknown]) => data,
   Fields: (fields: [string, unknown][]) => Object.fromEntries(fields),
 };
 
 function richText(value: unknown): string {
-  let usedFields = false;
+  let mayHideCycle = false;
   const text = stringify(value, {
     Buffer: (part) => Buffer.isBuffer(part) && [part.toString("base64")],
     // devalue would store the whole buffer behind a view, and Node's pool holds other data there, passwords included.
@@ -58,13 +59,27 @@ function richText(value: unknown): string {
     // devalue refuses a field named __proto__, which any sender can put in a JSON body.
     Fields(part) {
       if (!isPlainObject(part) || !Object.hasOwn(part, "__proto__")) return false;
-      usedFields = true;
+      mayHideCycle = true;
       return Object.entries(part);
+    },
+    Data(part) {
+      const data = dataOf(part);
+      mayHideCycle ||= data !== undefined;
+      return data;
     },
   });
   // A cycle through such an object can be written but not read. Better to learn that now than at each replay.
-  if (usedFields) parse(text, REVIVERS);
+  if (mayHideCycle) parse(text, REVIVERS);
   return text;
+}
+
+/** What stands for a class instance: what its `toJSON` gives, or else its own fields, if it shows any. */
+function dataOf(part: unknown): [unknown] | undefined {
+  if (typeof part !== "object" || part === null || Object.getPrototypeOf(part) === Object.prototype) return undefined;
+  const kind = Object.prototype.toString.call(part).slice(8, -1);
+  if (hasToJson(part)) return /^(Date|URL|Temporal\..*)$/.test(kind) ? undefined : [part.toJSON()];
+  const isInstance = kind === "Object" && Object.getPrototypeOf(part) !== null;
+  return isInstance && Object.keys(part).length > 0 ? [{ ...part }] : undefined;
 }
 
 function ownCopy(view: ArrayBufferView): ArrayBufferView {
@@ -75,11 +90,11 @@ function ownCopy(view: ArrayBufferView): ArrayBufferView {
 function reasonOf(error: unknown): string {
   if (!(error instanceof DevalueError)) return messageOf(error);
   const where = `result${error.path}`;
-  if (error.message.includes("non-POJO")) return `${where} is an instance of a class, not plain data`;
+  if (error.message.includes("non-POJO")) return `${where} is an instance of a class that does not show its data`;
   return error.message.includes("a function") ? `${where} is a function` : `${where}: ${error.message}`;
 }
 
-function hasToJson(value: object): boolean {
+function hasToJson(value: object): value is { toJSON(): unknown } {
   return typeof (value as { toJSON?: unknown }).toJSON === "function";
 }
 
