@@ -53,7 +53,7 @@ const readOptions = optionsReader(
 );
 
 /** Connects to Redis or Valkey. A wrong address, password or certificate fails here, not at first use. */
-export async function connect(address: string, options: ConnectOptions = {}): Promise<Guard> {
+export async function connect(address: string | undefined, options: ConnectOptions = {}): Promise<Guard> {
   const { who, link, auditMaxAge, auditMaxSize, onWarning, ...settings } = readOptions(options);
   const linkOptions = connectionOptionNames.map((name) => [name, options[name]]);
   const engine = new Engine(await Connection.open(address, Object.fromEntries(linkOptions)), {

@@ -42,7 +42,7 @@ export type ErrorCode =
   /** The guard was closed. */
   | "CLOSED";
 
-export interface ErrorDetails {
+interface ErrorDetails {
   cause?: unknown;
   /** What the call achieved before the fault: the work's result, the values popped, the rows sent. */
   value?: unknown;

@@ -115,6 +115,11 @@ export class Guard {
     await this.#session.engine.close(readClose(options).wait);
   }
 
+  /** `close`, for `await using`. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
   #feature<T>(create: (session: Session) => T): T {
     let feature = this.#features.get(create) as T | undefined;
     if (feature === undefined) {

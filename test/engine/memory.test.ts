@@ -25,7 +25,7 @@ test("20,000 keys all work, and their memory comes back when keep has passed", a
     await guard.once.inspect("a sweep rides on any call");
     return Promise.all([
       client.hlen(key("records")),
-      client.hlen(key("results")),
+      client.hlen(key("parcels")),
       client.zcard(key("expiry")),
       client.xlen(key("audit")),
     ]);

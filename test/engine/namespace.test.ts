@@ -9,12 +9,12 @@ test("connecting writes nothing, and first use stores the format", async () => {
   expect(await redis.server.client.keys(`*${guard.namespace}*`)).toEqual([]);
   await guard.once("a", () => 1);
   const layout = await redis.server.client.get(`onceguard:{${guard.namespace}}:layout`);
-  expect(JSON.parse(layout)).toEqual({ format: 1, partitions: [`${guard.namespace}:0`] });
+  expect(JSON.parse(layout)).toEqual({ format: 2, partitions: [`${guard.namespace}:0`] });
 });
 
-test("a newer format is refused", async () => {
+test.each([1, 3])("format %i is refused", async (format) => {
   const guard = await redis.open();
-  await redis.server.client.set(`onceguard:{${guard.namespace}}:layout`, '{"format":2,"partitions":[]}');
+  await redis.server.client.set(`onceguard:{${guard.namespace}}:layout`, JSON.stringify({ format, partitions: [] }));
   await expect(guard.once("a", () => 1)).rejects.toMatchObject({ code: "UNSUPPORTED_FORMAT" });
 });
 

@@ -39,9 +39,10 @@ export class OnceModel {
   claim(token: string, terms: Terms, fence: number) {
     const { status, run, value } = this.state;
     if (this.owner?.token === token) return { ...this.renew(token), status: "claimed", attempt: run.attempt };
+    const differs = terms.fingerprint && run?.fingerprint && terms.fingerprint !== run.fingerprint;
+    const stands = status === "crashed" ? run.keep === "1h" : status !== "failed";
+    if (differs && stands) return { status: "mismatch", fence: run.fence };
     if (status === "running" || status === "held" || status === "done") {
-      const differs = terms.fingerprint && run.fingerprint && terms.fingerprint !== run.fingerprint;
-      if (differs) return { status: "mismatch", fence: run.fence };
       return status === "done" ? { status: "duplicate", value, fence: run.fence } : { status, fence: run.fence };
     }
     const attempt = (run?.attempt ?? 0) + 1;

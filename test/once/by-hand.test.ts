@@ -68,7 +68,7 @@ test("a reset names a fence, so it cannot remove a newer owner", async () => {
   expect(await guard.once.reset("a", { fence: old.fence })).toEqual({ status: "changed" });
   expect(await guard.once.inspect("a")).toMatchObject({ status: "running", fence: current.fence });
   expect(await guard.once.reset("b", { fence: 1 })).toEqual({ status: "absent" });
-  await expect(guard.once.reset("a", {})).rejects.toThrow(/fence must be a whole number/);
+  await expect(guard.once.reset("a", {})).rejects.toThrow(/needs the `fence`/);
 });
 
 test.each([true, false])("a person can mark a key done after a release with hold %s", async (hold) => {

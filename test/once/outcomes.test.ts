@@ -116,3 +116,21 @@ test.each([
     message: expect.stringMatching(message),
   });
 });
+
+test("other content is a mismatch after a failure in doubt, and runs after a plain one", async () => {
+  const guard = await redis.open();
+  const fail = (key, error) => guard.once(key, () => Promise.reject(error), { fingerprint: 100 }).catch(() => {});
+  await fail("declined", new Error("declined"));
+  await fail("timed out", Object.assign(new Error("timed out"), { outcomeUnknown: true }));
+  expect(await guard.once("declined", () => 1, { fingerprint: 200 })).toMatchObject({ status: "ran" });
+  expect(await guard.once("timed out", () => 1, { fingerprint: 200 })).toEqual({ status: "mismatch" });
+  expect(await guard.once("timed out", () => 1, { fingerprint: 100 })).toMatchObject({ status: "ran" });
+});
+
+test("other content is a mismatch after a crash", async () => {
+  const guard = await redis.open();
+  await guard.once.claim("a", { lease: "100ms", fingerprint: 100 });
+  await expect.poll(async () => (await guard.once.inspect("a")).status).toBe("crashed");
+  expect(await guard.once("a", () => 1, { fingerprint: 200 })).toEqual({ status: "mismatch" });
+  expect(await guard.once("a", ({ attempt }) => attempt, { fingerprint: 100 })).toEqual({ status: "ran", value: 2 });
+});

@@ -44,7 +44,7 @@ export async function takeJobs(queue: DeliveryQueue, step: TakeStep, program = C
     const result = await queue.run(program, step);
     const [stored, nextIn, listed = []] = result.detail as [Reply[], number, Buffer[]?];
     const read = await readJobs(queue, stored).catch(unlessTransient);
-    if (read === undefined || (result.outcome === "claimed" && isStale(result, lease))) continue;
+    if (read === undefined || isStale(result, lease)) continue;
     const jobs = read.concat(listedJobs(listed, result.fence));
     return { token: step.token, result, jobs, nextIn: nextIn < 0 ? Number.POSITIVE_INFINITY : nextIn };
   }

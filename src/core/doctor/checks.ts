@@ -1,6 +1,5 @@
 // Settings are read from INFO, since managed services block CONFIG. With several primaries the worst one counts.
-import { evictionOf } from "../engine/eviction.js";
-import { onlineReplicas } from "../engine/replication.js";
+import { evictionOf, onlineReplicas } from "../engine/server.js";
 
 export interface Finding {
   check: "version" | "eviction" | "memory" | "persistence" | "replicas" | "data";

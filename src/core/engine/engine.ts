@@ -2,12 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isTransient, messageOf, OnceguardError } from "../errors.js";
 import { Renewer } from "../lease/renewer.js";
 import type { Connection } from "../redis/connection.js";
+import { closed } from "../redis/faults.js";
 import { type AuditLimits, Sweeper } from "../sweep/sweeper.js";
-import { type Eviction, evictionOf, evictsAnyKey } from "./eviction.js";
 import { openLayout } from "./layout.js";
 import type { Partition } from "./partition.js";
 import type { Program } from "./program.js";
-import { onlineReplicas, Replication } from "./replication.js";
+import { Replication } from "./replication.js";
+import { ServerFacts } from "./server.js";
 import type { Result, Step } from "./step.js";
 import { Store } from "./store.js";
 import { Wakeups } from "./wakeups.js";
@@ -15,7 +16,7 @@ import { Wakeups } from "./wakeups.js";
 const UPKEEP_INTERVAL = 30_000;
 const INSIST_DELAY = 200;
 
-export interface EngineSettings {
+interface EngineSettings {
   namespace: string;
   partitions: number | undefined;
   allowEviction: boolean;
@@ -29,14 +30,12 @@ export class Engine {
   readonly renewer: Renewer = new Renewer(this);
   readonly wakeups: Wakeups;
   /** Known once the namespace is open, and looked at again now and then. */
-  eviction: Eviction = { drops: "nothing", policy: "noeviction" };
+  readonly server: ServerFacts;
   private readonly sweeper: Sweeper;
   private readonly stoppers = new Set<() => Promise<void>>();
   private store: Store | undefined;
   private opening: Promise<Store> | undefined;
   private closing: Promise<void> | undefined;
-  private evictionCheck: Promise<void> | undefined;
-  private fewestReplicas = 0;
   private hasEnded = false;
   private upkeep: NodeJS.Timeout | undefined;
 
@@ -45,6 +44,7 @@ export class Engine {
     readonly settings: EngineSettings,
   ) {
     this.wakeups = new Wakeups(connection, settings.namespace);
+    this.server = new ServerFacts(connection, settings.allowEviction);
     this.sweeper = new Sweeper(this);
     this.stoppers.add(() => connection.windDown());
   }
@@ -66,8 +66,9 @@ export class Engine {
   run(program: Program, step: Step, partition?: Partition): Promise<Result> {
     if (this.isClosing && (step.terms.startsWork || this.hasEnded)) return Promise.reject(closed());
     if (this.store === undefined) return this.open().then(() => this.run(program, step, partition));
-    if (step.terms.startsWork && this.eviction.drops === "any key")
-      return this.runIfEvictionEnded(program, step, partition);
+    if (step.terms.startsWork && this.server.eviction.drops === "any key") {
+      return this.server.refuseIfEvictsAnyKey().then(() => this.run(program, step, partition));
+    }
     return this.store.submit(program, step, partition);
   }
 
@@ -115,9 +116,14 @@ export class Engine {
 
   private async openStore(): Promise<Store> {
     const { namespace, partitions, audit } = this.settings;
-    const [layout] = await Promise.all([openLayout(this.connection, namespace, partitions), this.checkEviction()]);
-    const replication = new Replication(this.connection, this.settings.minReplicas, this.fewestReplicas, this.warn);
-    const store = new Store(this.connection, namespace, layout, replication, {
+    const [layout] = await Promise.all([openLayout(this.connection, namespace, partitions), this.server.refresh()]);
+    const replication = new Replication(
+      this.connection,
+      this.settings.minReplicas,
+      this.server.fewestReplicas,
+      this.warn,
+    );
+    const store = new Store(this.connection, namespace, layout, replication, this.server, {
       onBatch: (partition, steps, due) => this.sweeper.afterBatch(partition, steps, due),
       onWarning: this.warn,
     });
@@ -125,35 +131,10 @@ export class Engine {
     if (this.hasEnded) throw closed();
     this.upkeep = setInterval(() => {
       for (const partition of store.known) this.sweeper.start(partition);
-      this.checkEviction().catch(() => {}); // the last answer stands
+      this.server.refresh().catch(() => {}); // the last answer stands
     }, UPKEEP_INTERVAL).unref();
     this.store = store;
     return store;
-  }
-
-  /** Asks the server for its eviction policy again. */
-  checkEviction(): Promise<void> {
-    this.evictionCheck ??= this.connection
-      .info()
-      .then((infos) => {
-        if (!this.settings.allowEviction) this.eviction = evictionOf(infos);
-        this.fewestReplicas = Math.min(...infos.map(onlineReplicas));
-      })
-      .catch((error: unknown) => {
-        // A user who has accepted eviction need not be allowed INFO.
-        if (!this.settings.allowEviction || isTransient(error)) throw error;
-      })
-      .finally(() => {
-        this.evictionCheck = undefined;
-      });
-    return this.evictionCheck;
-  }
-
-  /** The user may just have followed the advice in the refusal. */
-  private async runIfEvictionEnded(program: Program, step: Step, partition?: Partition): Promise<Result> {
-    await this.checkEviction();
-    if (this.eviction.drops === "any key") throw evictsAnyKey(this.eviction);
-    return this.run(program, step, partition);
   }
 
   private async shutDown(wait: number): Promise<void> {
@@ -178,8 +159,4 @@ export class Engine {
     for (const lane of this.store?.lanes ?? []) lane.abandon(closed());
     await Promise.all([this.wakeups.close(), this.connection.close()]);
   }
-}
-
-function closed(): OnceguardError {
-  return new OnceguardError("CLOSED", "The guard is closed.");
 }

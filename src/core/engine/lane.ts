@@ -10,7 +10,9 @@ import type { Result, Step } from "./step.js";
 export const MAX_IN_FLIGHT = 2;
 /** Of full batches, where the program allows it. With only two, a distant Redis would sit idle under a backlog. */
 const MAX_IN_FLIGHT_DEEP = 8;
+/** Splitting fewer steps gains less than the second call costs, which is more where it may wait for a disk. */
 const MIN_STEPS = 16;
+const MIN_STEPS_TO_DISK = 128;
 const MAX_BATCH_CHARACTERS = 256 * 1024;
 const MAX_RESEND_DELAY = 250;
 
@@ -30,11 +32,12 @@ export interface Answer {
   unconfirmed: OnceguardError | undefined;
 }
 
-export interface Carrier {
+interface Carrier {
   send(batch: readonly Pending[]): Promise<Answer>;
   /** For how many milliseconds a step is sent again while Redis does not answer. */
   patience: number;
   isDeep: boolean;
+  writesToDisk: boolean;
 }
 
 /** The steps of one program for one partition. */
@@ -89,7 +92,7 @@ export class Lane {
     this.scheduled = false;
     if (this.unanswered.length > 0) return;
     const half = Math.ceil((this.queue.length + this.stepsInFlight) / MAX_IN_FLIGHT);
-    const size = Math.min(Math.max(half, MIN_STEPS), MAX_STEPS);
+    const size = Math.min(Math.max(half, this.carrier.writesToDisk ? MIN_STEPS_TO_DISK : MIN_STEPS), MAX_STEPS);
     while (this.mayStartBatch && this.queue.length > 0) this.send(this.take(size));
   };
 
@@ -146,6 +149,8 @@ export class Lane {
       const detail = results.hasDetail(index) ? reply[nextDetail++] : undefined;
       if (outcome === "full") giveUp(pending, outOfMemory());
       else if (outcome === "error") giveUp(pending, refusal(String(detail)));
+      else if (outcome === "missing" && pending.step.parcel !== undefined)
+        this.queue.push({ ...pending, step: pending.step.parcel.otherwise });
       else if (unconfirmed !== undefined && (results.isLogged(index) || mayHaveWritten(pending)))
         doubtful.push(pending);
       else {

@@ -4,7 +4,7 @@ import { layoutKey, partitionTag } from "../redis/keys.js";
 import { SLOT_COUNT, SlotTags } from "../redis/slots.js";
 
 /** The version of everything that is stored. docs/architecture.md describes it. */
-export const FORMAT = 1;
+const FORMAT = 2;
 
 const PARTITIONS_PER_PRIMARY = 4;
 
@@ -47,7 +47,7 @@ function readLayout(text: string, namespace: string): Layout {
     "UNSUPPORTED_FORMAT",
     format === undefined
       ? `The key ${layoutKey(namespace)} was not written by Onceguard. Use another namespace.`
-      : `Namespace "${namespace}" is stored in format ${format}, and this release reads format ${FORMAT}. Upgrade Onceguard.`,
+      : `Namespace "${namespace}" is stored in format ${format}, and this release reads format ${FORMAT}. ${Number(format) > FORMAT ? "Upgrade Onceguard" : "Use another namespace"}.`,
   );
 }
 

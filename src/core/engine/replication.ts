@@ -5,6 +5,7 @@ import { OnceguardError } from "../errors.js";
 import type { Argument, Connection } from "../redis/connection.js";
 import { type BatchReply, encodeBatch, Results } from "./frame.js";
 import type { Answer, Pending } from "./lane.js";
+import { sendParcels } from "./parcels.js";
 import type { Partition } from "./partition.js";
 import type { Program } from "./program.js";
 
@@ -15,11 +16,6 @@ const MAX_WAIT = 1000;
  * With the two WAITs before the loss is seen, this stays within the default time-out.
  */
 const ALONE_GRACE = 2500;
-
-/** How many replicas a primary has online, from its INFO. */
-export function onlineReplicas(info: Record<string, string>): number {
-  return Object.entries(info).filter(([name, text]) => /^slave\d+$/.test(name) && text.includes("state=online")).length;
-}
 
 /** What is known of a primary's replicas. Its partitions share this, so that a change is paid for only once. */
 export interface Primary {
@@ -54,6 +50,7 @@ export class Replication {
     const args = encodeBatch(keys, { isAudited: partition.isAudited, waits, countsReplicas }, batch);
 
     const carrier = waits ? await this.openWriter() : this.connection;
+    sendParcels(carrier, partition, batch);
     let reply: BatchReply;
     let acknowledged = 0;
     if (waits) [reply, acknowledged] = await this.sendAndWait(carrier, program, args, needed);

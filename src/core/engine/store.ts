@@ -9,12 +9,13 @@ import noteLua from "./note.lua";
 import { Partition, partitionIndex } from "./partition.js";
 import { Program } from "./program.js";
 import type { Replication } from "./replication.js";
+import type { ServerFacts } from "./server.js";
 import { type Result, type Step, Terms, type TermsFields } from "./step.js";
 
 const NOTE = new Program({ lua: noteLua }).unconfirmed();
 const PROBE: Step = { key: "probe:", terms: new Terms({ action: "probe" }) };
 
-export interface StoreEvents {
+interface StoreEvents {
   /** A batch of `steps` steps ran. */
   onBatch(partition: Partition, steps: number, sweepDue: boolean): void;
   onWarning(warning: unknown): void;
@@ -31,6 +32,7 @@ export class Store {
     private readonly namespace: string,
     private readonly layout: Layout,
     private readonly replication: Replication,
+    private readonly server: ServerFacts,
     private readonly events: StoreEvents,
   ) {
     this.partitions = layout.partitions.map((tag) => new Partition(partitionPrefix(tag), true));
@@ -87,6 +89,7 @@ export class Store {
     const lane = new Lane({
       patience: this.connection.timeout,
       isDeep: program.isDeep,
+      writesToDisk: this.server.hasAppendOnlyFile,
       send: async (batch) => {
         const knownBefore = partition.watermark.known;
         const answer = await this.replication.send(program, partition, keys, batch);

@@ -1,5 +1,5 @@
 /** How far a partition's stored state is known to have come. */
-export interface Mark {
+interface Mark {
   /** When the state was created; 0 if there is none. */
   born: number;
   /** How many events it had logged. */

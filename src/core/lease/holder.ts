@@ -111,7 +111,7 @@ export class Holder {
     return this.finishWith(program, { key: this.key, token: this.token, terms, payload }, patient);
   }
 
-  /** `finish`, for a step that touches other keys. */
+  /** `finish`, for a step that has more to it. */
   async finishWith(program: Program, step: Step, patient = false): Promise<Result> {
     this.isFinishing = true;
     try {

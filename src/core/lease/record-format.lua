@@ -6,5 +6,5 @@
 local RECORD = '<BI2dI4ddc16Bc0I2c0'
 local RECORD_HEAD = '<BI2dI4d' -- up to when it expires
 local BARE_RECORD = 50 -- the header size with no fingerprint or link
-local DONE, DONE_LARGE, FAILED = 1, 2, 3 -- DONE_LARGE holds just the size of a value that is in the results hash
+local DONE, DONE_LARGE, FAILED = 1, 2, 3 -- the value of DONE_LARGE is "size name": a field of the parcels hash
 local INLINE_BYTES = 4096 -- of a once result; keeping larger ones apart makes looking at a record cheap

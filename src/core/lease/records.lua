@@ -29,6 +29,12 @@ local function recall(field)
   if expiresAt > now then return record, kind, token, fence, attempt, endedAt, expiresAt, fingerprint, link, valueAt end
 end
 
+-- The name of the parcel that holds a record's value, if one does.
+local function parcelOf(record)
+  local kind, headerSize = unpacked('<BI2', record)
+  return kind == DONE_LARGE and string.match(record, ' (.*)', headerSize + 1)
+end
+
 -- A step by hand may be repeated from another process after its lease is gone. A receipt lets it get the same answer.
 local function leaveReceipt(key, token, outcome, fence)
   remember('receipt:' .. token .. key, 600000, DONE, token, fence, 0, '', '', outcome)

@@ -1,4 +1,5 @@
 // Options that every feature with a lease reads the same way.
+import { invalid } from "../errors.js";
 import { choice, duration, integer, optional, type Rule, text } from "../options.js";
 
 const LEASE_RANGE = { min: 100, max: 365 * 86_400_000 };
@@ -8,4 +9,7 @@ export const optionalLeaseRule: Rule<number | undefined> = optional(duration(und
 export const waitRule: Rule<number> = duration("0s");
 export const onCrashRule: Rule<"retry" | "hold"> = choice("retry", "hold");
 export const progressRule: Rule<string> = text(undefined, { max: 1024 });
-export const fenceRule: Rule<number> = integer();
+export const fenceRule: Rule<number> = (given, name) => {
+  if (given === undefined) throw invalid("A reset needs the `fence` that you saw. Take it from `inspect`.");
+  return integer()(given, name);
+};

@@ -22,10 +22,7 @@ export function lockByHand(session: Session): Pick<Lock, keyof Lock> {
       const token = options?.token ?? newToken();
       const step = { key: lockField(key), token: storedToken(token), terms: claimer.terms };
       const answer = await claimer.claim(step, step.token, options?.signal).catch((error: unknown) => {
-        // A caller that made the token can repeat the claim, so it is not ours to take back.
-        if (options?.token === undefined) {
-          withdraw(engine, LOCK, step, session.terms({ action: "lock.release", withdraw: true }), error);
-        }
+        withdraw(session, LOCK, step, error, options?.token);
         throw error;
       });
       return isGranted(answer) ? { status: "claimed", token, fence: answer.fence } : { status: "busy" };

@@ -11,7 +11,7 @@ import type { LockOptions, LockOutcome } from "./types.js";
 
 const readOptions = optionsReader("lock", lockRules, ["signal"]);
 
-export type RunLocked = <T>(key: Key, work: Work<T>, options?: LockOptions) => Promise<LockOutcome<T>>;
+type RunLocked = <T>(key: Key, work: Work<T>, options?: LockOptions) => Promise<LockOutcome<T>>;
 
 export function runLocked(session: Session): RunLocked {
   const { engine } = session;
@@ -28,9 +28,9 @@ export function runLocked(session: Session): RunLocked {
     let answer: Result;
     try {
       answer = await claimer.claim(step, token, options?.signal);
-      if (isGranted(answer) && isStale(answer, lease)) answer = await refresh(engine, LOCK, step, lease);
+      if (isStale(answer, lease)) answer = await refresh(engine, LOCK, step, lease);
     } catch (error) {
-      withdraw(engine, LOCK, step, session.terms({ action: "lock.release", withdraw: true }), error);
+      withdraw(session, LOCK, step, error);
       throw error;
     }
     if (!isGranted(answer)) return { status: "busy" };

@@ -6,6 +6,7 @@ import { isoTime } from "../lease/view.js";
 import { flag, optionsReader } from "../options.js";
 import { forLatest, type Session } from "../session.js";
 import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
+import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";
 import { fetchResult, lacksResult, replayOf } from "./replay.js";
 import { encodeResult, omissionOf } from "./result.js";
@@ -17,7 +18,7 @@ const readRelease = optionsReader("release", { hold: flag() });
 export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "complete" | "release"> {
   const { engine } = session;
   const planFor = forLatest((settings: OnceSettings) => planClaim(session, settings, true));
-  const completion = forLatest(() => session.terms({ action: "once.complete", byHand: true }));
+  const completion = forLatest(() => planCompletion(session, { byHand: true }));
   const release = forLatest((hold: boolean) => session.terms({ action: "once.release", byHand: true, hold }));
 
   return {
@@ -27,10 +28,7 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
       const step = claimStep(plan, onceField(key), storedToken(token), options);
       const ask = (): Promise<Result> =>
         claim(engine, plan, step, options?.signal).catch((error: unknown) => {
-          // A caller that made the token can repeat the claim, so it is not ours to take back.
-          if (options?.token === undefined) {
-            withdraw(engine, ONCE, step, session.terms({ action: "once.release", withdraw: true }), error);
-          }
+          withdraw(session, ONCE, step, error, options?.token);
           throw error;
         });
       let answer = await ask();
@@ -47,10 +45,10 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
     renew: async (key, token, options) => renewByHand(session, onceField(key), token, options),
 
     async complete(key, token, value) {
-      const payload = encodeResult(value);
-      const step = { key: onceField(key), token: storedToken(token), terms: completion(undefined), payload };
+      const result = encodeResult(value);
+      const step = completion(undefined)(onceField(key), storedToken(token), result);
       ownersResult(await engine.run(ONCE, step), step.key);
-      const omitted = omissionOf(payload);
+      const omitted = omissionOf(result);
       return omitted === undefined ? { status: "completed" } : { status: "completed", omitted };
     },
 

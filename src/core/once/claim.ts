@@ -12,7 +12,7 @@ import type { OnceOptions } from "./types.js";
 export const onceRules = { lease: leaseRule, keep: duration("30d"), wait: waitRule, onCrash: onCrashRule };
 export type OnceSettings = Settings<typeof onceRules>;
 
-export interface ClaimPlan {
+interface ClaimPlan {
   settings: OnceSettings;
   first: Terms;
   poll: Terms;

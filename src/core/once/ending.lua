@@ -1,11 +1,12 @@
 -- How a once lease ends, whether its owner or an operator ends it.
 
-local largeResults = openHash(RESULTS)
+local parcels = openHash(PARCELS)
 
 local function forget(key)
   local record = read(records, key)
   if not record then return end
-  if string.byte(record) == DONE_LARGE then write(largeResults, key, false) end
+  local parcel = parcelOf(record)
+  if parcel then write(parcels, parcel, false) end
   write(records, key, false)
 end
 
@@ -16,8 +17,9 @@ local function endLease(key, kind, token, fence, attempt, flags, claimTerms, fin
   if flags == WATCHED then wake(key) end
   if claim.keep == 0 then return end
   if #value > INLINE_BYTES then
-    write(largeResults, key, value)
-    kind, value = DONE_LARGE, tostring(#value)
+    local name = string.format('%.0f', fence)
+    write(parcels, name, value)
+    kind, value = DONE_LARGE, #value .. ' ' .. name
   end
   remember(key, claim.keep, kind, token, fence, attempt, fingerprint, claim.link or '', value)
 end

@@ -1,10 +1,13 @@
 -- A key has a lease or a record, never both.
 
+local DOUBTFUL = '?' -- the value of a FAILED record whose run may have had its effect
+
 local function differs(fingerprint, stored)
   return fingerprint ~= stored and fingerprint ~= '' and stored ~= ''
 end
 
 -- Terms: lease, keep, hold; wait (wake me), poll (a repeat by a waiter), byHand. Payload: the fingerprint.
+-- A run that crashed, or failed in doubt, may have had its effect, so its fingerprint stands as a finished run's does.
 -- Outcomes: claimed, recovered, duplicate, running, held, mismatch.
 -- Detail: a duplicate's record (see replay.ts); by hand { record, link, when it ended } for every refusal.
 steps['once.claim'] = function(key, token, terms, fingerprint)
@@ -20,8 +23,10 @@ steps['once.claim'] = function(key, token, terms, fingerprint)
       return 'claimed', lease.fence, lease.attempt
     end
     local state = stateOf(lease)
+    if differs(fingerprint, lease.fingerprint) and (state ~= 'crashed' or lease.deadline + termsOf(lease.terms).keep > now) then
+      state = 'mismatch'
+    end
     if state ~= 'crashed' then
-      if differs(fingerprint, lease.fingerprint) then state = 'mismatch' end
       if state == 'running' and terms.wait then
         logged = not terms.poll
         if lease.flags ~= WATCHED then
@@ -34,9 +39,10 @@ steps['once.claim'] = function(key, token, terms, fingerprint)
     outcome, attempt = 'recovered', lease.attempt + 1
     if not hasRoom() then return 'full' end
   else
-    local record, kind, _, fence, attempts, endedAt, _, recorded, link = recall(key)
-    if record and kind ~= FAILED then
-      if differs(fingerprint, recorded) then return 'mismatch', fence, attempts, terms.byHand and { '', link, 0 } end
+    local record, kind, _, fence, attempts, endedAt, _, recorded, link, valueAt = recall(key)
+    if record and differs(fingerprint, recorded) and (kind ~= FAILED or string.sub(record, valueAt) == DOUBTFUL) then
+      return 'mismatch', fence, attempts, terms.byHand and { '', link, 0 }
+    elseif record and kind ~= FAILED then
       return 'duplicate', fence, attempts, terms.byHand and { record, link, endedAt } or record
     end
     if record then attempt = attempts + 1 end
@@ -59,6 +65,9 @@ local function finish(key, token, terms, outcome, kind, value)
         lease.deadline, lease.flags = now, SURRENDERED
         write(leases, key, encodeLease(lease))
         if flags == WATCHED then wake(key) end
+      elseif kind == DONE_LARGE and call('HEXISTS', PARCELS, string.match(value, ' (.*)')) == 0 then
+        logged = false
+        return 'missing'
       else
         endLease(key, kind, token, fence, attempt, flags, claimTerms, fingerprint, value)
         -- A finished record is its own receipt. A failed one gives way to the next claim.
@@ -82,12 +91,13 @@ local function finish(key, token, terms, outcome, kind, value)
   return 'lost'
 end
 
--- Payload: the value. Outcomes: completed, lost.
+-- Payload: the value, or with terms.parcel its size and name. Outcomes: completed, lost, missing (the parcel).
 steps['once.complete'] = function(key, token, terms, value)
-  return finish(key, token, terms, 'completed', DONE, value or '')
+  return finish(key, token, terms, 'completed', terms.parcel and DONE_LARGE or DONE, value or '')
 end
 
--- Terms: hold (for a person), withdraw (the claim may never have been granted). Outcomes: failed, held, lost.
+-- Terms: hold (for a person), doubtful (the work may have had its effect), withdraw (the claim may never have been
+-- granted). Outcomes: failed, held, lost.
 steps['once.release'] = function(key, token, terms)
-  return finish(key, token, terms, terms.hold and 'held' or 'failed', FAILED, '')
+  return finish(key, token, terms, terms.hold and 'held' or 'failed', FAILED, terms.doubtful and DOUBTFUL or '')
 end

@@ -1,8 +1,8 @@
 -- What an operator does with once keys. operator.ts reads the details.
 
-local function valueOf(key, record, kind, valueAt)
-  if kind ~= DONE_LARGE then return string.sub(record, valueAt) end
-  return largeResults.changed[key] or call('HGET', RESULTS, key) or ''
+local function valueOf(record, valueAt)
+  local parcel = parcelOf(record)
+  return parcel and (read(parcels, parcel) or '') or string.sub(record, valueAt)
 end
 
 -- Outcomes, never logged: leased, done, failed, free.
@@ -13,7 +13,7 @@ steps['once.inspect'] = function(key)
   local record, kind, _, fence, attempt, endedAt, expiresAt, _, link, valueAt = recall(key)
   if not record then return 'free' end
   return kind == FAILED and 'failed' or 'done', fence, attempt,
-    { endedAt, expiresAt, link, valueOf(key, record, kind, valueAt) }
+    { endedAt, expiresAt, link, valueOf(record, valueAt) }
 end
 
 -- Terms: fence (the one the operator saw), done (mark it finished instead of freeing it). Payload: the value if so.

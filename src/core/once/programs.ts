@@ -6,7 +6,7 @@ import once from "./once.lua";
 import operator from "./operator.lua";
 import shortcut from "./shortcut.lua";
 
-const endingLua: Fragment = { lua: ending, keys: ["results"] };
+const endingLua: Fragment = { lua: ending, keys: ["parcels"] };
 
 export const ONCE: Program = new Program(leaseLua, recordsLua, endingLua, { early: shortcut, lua: once }).deep();
 export const OPERATOR: Program = new Program(leaseLua, recordsLua, waitersLua, viewLua, endingLua, { lua: operator });

@@ -12,7 +12,7 @@ const MAX_BYTES_IN_FLIGHT = 8 * 1024 * 1024;
 
 const budgets = new WeakMap<Engine, Budget>();
 
-export interface Answer extends Result {
+interface Answer extends Result {
   largeResult?: string;
 }
 
@@ -43,11 +43,12 @@ export async function fetchResult(
   const budget = budgets.get(engine) ?? new Budget(MAX_BYTES_IN_FLIGHT);
   budgets.set(engine, budget);
   const partition = (await engine.open()).partitionOf(field);
-  const read = (hash: string) =>
-    engine.connection.callBuffer("HGET", [partition.key(hash), field]) as Promise<Buffer | null>;
-  // A record never comes back once it is gone. So if it is still there after the value was read, the value is its own.
-  const readBoth = () => Promise.all([read("results"), read("records")]);
-  const [value, recordAfter] = await budget.spend(Number(valueIn(record)), () =>
+  const [size, parcel = ""] = valueIn(record).split(" ");
+  const read = (hash: string, name: string) =>
+    engine.connection.callBuffer("HGET", [partition.key(hash), name]) as Promise<Buffer | null>;
+  // A parcel goes only with its record, unless Redis evicts it.
+  const readBoth = () => Promise.all([read("parcels", parcel), read("records", field)]);
+  const [value, recordAfter] = await budget.spend(Number(size), () =>
     readBoth().catch((error: unknown) => (isTransient(error) ? readBoth() : Promise.reject(error))),
   );
   if (recordAfter?.equals(record)) return { ...answer, largeResult: value?.toString() ?? "!Redis has evicted it" };

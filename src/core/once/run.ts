@@ -8,6 +8,7 @@ import { newToken } from "../lease/token.js";
 import { callable, optionsReader } from "../options.js";
 import { forLatest, type Session } from "../session.js";
 import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
+import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";
 import { fetchResult, lacksResult, replayOf } from "./replay.js";
 import { encodeResult, omissionOf } from "./result.js";
@@ -15,13 +16,12 @@ import type { OnceOptions, OnceOutcome } from "./types.js";
 
 const readOptions = optionsReader("once", onceRules, ["fingerprint", "signal"]);
 
-export type RunOnce = <T>(key: Key, work: Work<T>, options?: OnceOptions) => Promise<OnceOutcome<T>>;
+type RunOnce = <T>(key: Key, work: Work<T>, options?: OnceOptions) => Promise<OnceOutcome<T>>;
 
 export function runOnce(session: Session): RunOnce {
   const { engine } = session;
   const planFor = forLatest((settings: OnceSettings) => planClaim(session, settings));
-  const completion = forLatest((keep: number) => session.terms({ action: "once.complete", keep }));
-  const release = (fields: object) => session.terms({ action: "once.release", ...fields });
+  const completion = forLatest((keep: number) => planCompletion(session, { keep }));
 
   return async <T>(key: Key, work: Work<T>, options?: OnceOptions): Promise<OnceOutcome<T>> => {
     callable(work, "The work");
@@ -34,11 +34,11 @@ export function runOnce(session: Session): RunOnce {
     let answer: Result;
     try {
       answer = await claim(engine, plan, step, options?.signal);
-      if (isGranted(answer) && isStale(answer, lease)) answer = await refresh(engine, ONCE, step, lease);
+      if (isStale(answer, lease)) answer = await refresh(engine, ONCE, step, lease);
       if (lacksResult(answer))
         answer = await fetchResult(engine, field, answer, () => claim(engine, plan, step, options?.signal));
     } catch (error) {
-      withdraw(engine, ONCE, step, release({ withdraw: true }), error);
+      withdraw(session, ONCE, step, error);
       throw error;
     }
     if (answer.outcome === "duplicate") {
@@ -51,14 +51,15 @@ export function runOnce(session: Session): RunOnce {
     try {
       value = await work(new WorkContext(holder));
     } catch (error) {
-      const hold = onCrash === "hold" && holder.isAsGoodAsCrashed(error);
-      await holder.finish(ONCE, release({ hold })).catch(engine.warn);
+      const doubtful = holder.isAsGoodAsCrashed(error);
+      const terms = session.terms({ action: "once.release", doubtful, hold: doubtful && onCrash === "hold" });
+      await holder.finish(ONCE, terms).catch(engine.warn);
       throw error;
     }
 
     const encoded = keep === 0 ? "" : encodeResult(value);
     try {
-      answer = await holder.finish(ONCE, completion(keep), encoded, true);
+      answer = await holder.finishWith(ONCE, completion(keep)(field, token, encoded), true);
     } catch (cause) {
       const message = `The work for ${splitField(field)[1]} finished but is not yet recorded, so it may run again. ${messageOf(cause)}`;
       throw new OnceguardError("NOT_RECORDED", message, { cause, value, outcomeUnknown: true });

@@ -78,7 +78,7 @@ export function unreachable(label: string, reason: string): OnceguardError {
 }
 
 export function closed(): OnceguardError {
-  return new OnceguardError("CLOSED", "The connection to Redis was closed.");
+  return new OnceguardError("CLOSED", "The guard is closed.");
 }
 
 /** The same fault, for a command that was already on its way. */

@@ -79,7 +79,7 @@ export class Job implements Sleeper {
     engine.wakeups.listen();
     try {
       let answer = await engine.run(TICK, step);
-      if (isGranted(answer) && isStale(answer, lease)) answer = await refresh(engine, TICK, step, lease);
+      if (isStale(answer, lease)) answer = await refresh(engine, TICK, step, lease);
       clock.observe(answer);
       this.scheduler.clearFault(this.key);
       this.mayHoldUnheardGrant = false;

@@ -13,7 +13,7 @@ local function sweepRecords()
           local kind, _, _, _, expiresAt = unpacked(RECORD_HEAD, record)
           if expiresAt <= now then
             expired[#expired + 1] = fields[i]
-            if kind == DONE_LARGE then budget = budget - 10 * call('HDEL', RESULTS, fields[i]) end
+            if kind == DONE_LARGE then budget = budget - 10 * call('HDEL', PARCELS, parcelOf(record)) end
           end
         end
       end
@@ -26,6 +26,16 @@ local function sweepRecords()
     end
     if #members < 16 then return false end
   end
+end
+
+-- See engine/parcels.ts. A member is the parcel's name (16), then the field of the record that should name it.
+local function sweepParcels()
+  local members = call('SPOP', LOOSE, 400)
+  for _, member in ipairs(members) do
+    local name, record = string.sub(member, 1, 16), call('HGET', RECORDS, string.sub(member, 17))
+    if not (record and parcelOf(record) == name) then call('HDEL', PARCELS, name) end
+  end
+  return #members == 400
 end
 
 -- A crashed lease stays for as long as its result would have, so that a late finisher is recorded and the next claim
@@ -78,15 +88,17 @@ local function trimAudit(maxAge, maxBytes)
   return true
 end
 
--- Terms: maxAge and maxBytes of the audit log, where the partition stores none. Outcomes, never logged: more, clean.
+-- Terms: maxAge and maxBytes of the audit log, where the partition stores none. Outcomes, never logged: clean, more,
+-- and behind, for a backlog that writers must not outrun: expired records are one only from a quarter of the index.
 steps['sweep'] = function(_, _, terms)
   logged = false
   if not storedState then return 'clean' end
   hasRoom()
   sweepAt = now + 1000
-  local moreRecords, moreLeases = sweepRecords(), sweepLeases()
+  local moreRecords, moreParcels, moreLeases = sweepRecords(), sweepParcels(), sweepLeases()
   local moreAudit = trimAudit(auditAge > 0 and auditAge or terms.maxAge, auditBytes > 0 and auditBytes or terms.maxBytes)
-  return (moreRecords or moreLeases or moreAudit) and 'more' or 'clean'
+  if moreAudit or moreParcels or moreRecords and 4 * call('ZCOUNT', EXPIRY, '-inf', now) > call('ZCARD', EXPIRY) then return 'behind' end
+  return (moreRecords or moreLeases) and 'more' or 'clean'
 end
 
 -- Stores the limits with the partition, so that a client without any does not trim the log to the defaults.

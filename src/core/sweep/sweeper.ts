@@ -7,13 +7,14 @@ import { isTransient } from "../errors.js";
 import { leaseLua, recordsLua, waitersLua } from "../lease/fragments.js";
 import lua from "./sweep.lua";
 
-const SWEEP = new Program(leaseLua, recordsLua, waitersLua, { lua, keys: ["results"] }).unconfirmed();
+const SWEEP = new Program(leaseLua, recordsLua, waitersLua, { lua, keys: ["parcels", "loose"] }).unconfirmed();
 
 const DEFAULT_MAX_AGE = 30 * 86_400_000;
 const DEFAULT_MAX_BYTES = 64 * 1024 * 1024;
 
-/** While a backlog lasts, the next sweep follows after this many milliseconds, or steps, so it outruns the writers. */
-const PAUSE = 5;
+/** While a backlog lasts, the next sweep follows after this many milliseconds. */
+const PAUSE = 8;
+/** A sweep that is behind also follows after this many steps, so it outruns the writers. */
 const STEPS_PER_SWEEP = 600;
 
 /** For the whole namespace, in milliseconds and bytes. */
@@ -24,6 +25,7 @@ export interface AuditLimits {
 
 interface Run {
   steps: number;
+  isBehind?: boolean;
   /** Set between two sweeps. */
   pause?: NodeJS.Timeout | undefined;
 }
@@ -53,7 +55,7 @@ export class Sweeper {
       return;
     }
     run.steps += steps;
-    if (run.pause !== undefined && run.steps >= STEPS_PER_SWEEP) void this.sweep(partition, run);
+    if (run.pause !== undefined && run.isBehind && run.steps >= STEPS_PER_SWEEP) void this.sweep(partition, run);
   }
 
   start(partition: Partition): void {
@@ -74,7 +76,8 @@ export class Sweeper {
     run.steps = 0;
     try {
       const result = this.terms && (await this.engine.run(SWEEP, { key: "sweep:", terms: this.terms }, partition));
-      if (result?.outcome === "more" && this.terms !== undefined) {
+      if (result !== undefined && result.outcome !== "clean" && this.terms !== undefined) {
+        run.isBehind = result.outcome === "behind";
         run.pause = setTimeout(() => this.sweep(partition, run), PAUSE).unref();
         return;
       }

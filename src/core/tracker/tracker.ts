@@ -22,7 +22,7 @@ export class Tracker {
   async one(request: Request, settings: TrackSettings): Promise<TrackResponse> {
     const { engine } = this.session;
     const store = await engine.open();
-    if (engine.eviction.drops !== "nothing") await this.refuseUnsafeWrite(request);
+    if (engine.server.eviction.drops !== "nothing") await this.refuseUnsafeWrite(request);
     const job = this.jobFor(request, settings);
     return respond(engine, job, await (engine.connection.isSharded ? runInOrder : runAtOnce)(engine, store, job));
   }
@@ -69,12 +69,12 @@ export class Tracker {
   /** Asks the server again first: the user may just have followed the advice. Reads wait too, to keep their order. */
   private async refuseUnsafeWrite({ action }: Request): Promise<void> {
     const { engine } = this.session;
-    await engine.checkEviction();
-    if (engine.eviction.drops === "nothing" || action === "check" || action === "delete") return;
-    const once = engine.eviction.drops === "any key" ? "set it to volatile-lru and use `once`" : "use `once`";
+    await engine.server.refresh();
+    if (engine.server.eviction.drops === "nothing" || action === "check" || action === "delete") return;
+    const once = engine.server.eviction.drops === "any key" ? "set it to volatile-lru and use `once`" : "use `once`";
     throw new OnceguardError(
       "EVICTION_UNSAFE",
-      `This Redis may evict keys that have a TTL (maxmemory-policy ${engine.eviction.policy}), so the tracker would ` +
+      `This Redis may evict keys that have a TTL (maxmemory-policy ${engine.server.eviction.policy}), so the tracker would ` +
         `forget items silently. Set maxmemory-policy to noeviction; or ${once}, whose records have no TTL; or accept ` +
         "the risk with `allowEviction`.",
     );

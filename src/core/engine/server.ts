@@ -1,0 +1,69 @@
+import { isTransient, OnceguardError } from "../errors.js";
+import type { Connection } from "../redis/connection.js";
+
+type Info = Record<string, string>;
+
+/** Which keys a server may drop when it fills up. */
+interface Eviction {
+  drops: "nothing" | "keys with a TTL" | "any key";
+  policy: string;
+}
+
+const NO_EVICTION: Eviction = { drops: "nothing", policy: "noeviction" };
+
+/** What INFO last said of the primaries. Where they differ, the worst counts. */
+export class ServerFacts {
+  eviction: Eviction = NO_EVICTION;
+  fewestReplicas = 0;
+  /** A call that changes something is then written to disk, and may wait for it. */
+  hasAppendOnlyFile = false;
+  private asking: Promise<void> | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly allowEviction: boolean,
+  ) {}
+
+  refresh(): Promise<void> {
+    this.asking ??= this.ask().finally(() => {
+      this.asking = undefined;
+    });
+    return this.asking;
+  }
+
+  /** Asks again before it refuses, since the user may just have followed the advice in the refusal. */
+  async refuseIfEvictsAnyKey(): Promise<void> {
+    await this.refresh();
+    if (this.eviction.drops !== "any key") return;
+    throw new OnceguardError(
+      "EVICTION_UNSAFE",
+      `This Redis may evict any key (maxmemory-policy ${this.eviction.policy}), and finished work would then run again. ` +
+        "Set maxmemory-policy to noeviction or volatile-lru, or accept the risk with `allowEviction`.",
+    );
+  }
+
+  private async ask(): Promise<void> {
+    try {
+      const infos = await this.connection.info();
+      if (!this.allowEviction) this.eviction = evictionOf(infos);
+      this.fewestReplicas = Math.min(...infos.map(onlineReplicas));
+      this.hasAppendOnlyFile = infos.some((info) => info.aof_enabled === "1");
+    } catch (error) {
+      // A user who has accepted eviction need not be allowed INFO.
+      if (!this.allowEviction || isTransient(error)) throw error;
+    }
+  }
+}
+
+/** Managed services may hide `maxmemory`, but they have one. */
+export function evictionOf(infos: readonly Info[]): Eviction {
+  const policies = infos.filter((info) => info.maxmemory !== "0").map((info) => info.maxmemory_policy ?? "");
+  const any = policies.find((policy) => policy.startsWith("allkeys"));
+  if (any !== undefined) return { drops: "any key", policy: any };
+  const volatile = policies.find((policy) => policy.startsWith("volatile"));
+  return volatile === undefined ? NO_EVICTION : { drops: "keys with a TTL", policy: volatile };
+}
+
+export function onlineReplicas(info: Info): number {
+  return Object.entries(info).filter(([name, text]) => /^slave\d+$/.test(name) && text.includes("state=online")).length;
+}
