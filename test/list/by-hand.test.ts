@@ -90,3 +90,22 @@ test("a take ends after about 1 MiB, also where large values follow small ones",
   expect(taken).toHaveLength(39);
   expect([...taken, ...(await list.pop({ max: 100 }))].map(Number)).toEqual(values.map(Number));
 });
+
+test("simultaneous takes all get a value, though they are too large for one script call", async () => {
+  const list = (await redis.open()).list(redis.namespace());
+  await list.push(numbered(30).map((number) => number.padEnd(400_000)));
+  const takes = await Promise.all(numbered(30).map(() => list.take()));
+  expect(new Set(takes.flat().map(({ value }) => value.trim()))).toEqual(new Set(numbered(30)));
+});
+
+test("a take too large to recover in one script call comes back whole", async () => {
+  const list = (await redis.open()).list(redis.namespace());
+  await list.push(numbered(700));
+  expect(await list.take({ max: 700, lease: "1500ms" })).toHaveLength(700);
+  const seen: string[] = [];
+  await list.consume((value, { attempt }) => seen.push(attempt === 2 ? value : "wrong attempt"), {
+    concurrency: 64,
+    pollInterval: "10s",
+  });
+  await soon(() => seen.toSorted()).toEqual(numbered(700).toSorted());
+});

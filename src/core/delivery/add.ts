@@ -4,6 +4,8 @@ import type { DeliveryQueue } from "./queue.js";
 
 /** Looking up, remembering and logging an id takes Redis as long as reading this many bytes. */
 const ID_WEIGHT = 512;
+/** Adding to a long batch rewrites the list of its values. This keeps a script call to about 80 such steps. */
+const GATHER_WEIGHT = 3000;
 const LINE_FEED = 10;
 
 export interface Addition {
@@ -22,7 +24,8 @@ export function add(queue: DeliveryQueue, terms: Terms, token: string, addition:
   const { label, key, ids, text, bytes } = addition;
   const start = `${JSON.stringify([key === label || (key ?? false), ...ids])}\n${text}`;
   const payload = bytes === undefined ? start : Buffer.concat([Buffer.from(start), bytes]);
-  return queue.run(ADD, { key: queue.auditKey(label), terms, token, payload, weight: ID_WEIGHT * ids.length });
+  const weight = ID_WEIGHT * ids.length + (queue.kind === "gather" ? GATHER_WEIGHT : 0);
+  return queue.run(ADD, { key: queue.auditKey(label), terms, token, payload, weight });
 }
 
 /** Where the value starts in a payload, which is stored whole. */

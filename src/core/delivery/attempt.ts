@@ -8,6 +8,9 @@ import type { DeliveryQueue } from "./queue.js";
 import { type Failure, releasePayload } from "./rules.js";
 import type { Take } from "./take.js";
 
+/** Deleting a value takes Redis as long as reading this many bytes. */
+const VALUE_WEIGHT = 64;
+
 /** A job whose lease this process holds and renews. */
 export interface Attempt {
   job: Job;
@@ -46,9 +49,11 @@ export class DeliveryContext extends WorkContext implements TransferableContext 
 /** Ends attempts. It keeps trying while Redis is away, and rejects once their lease can no longer be trusted. */
 export class Settler {
   private readonly completeTerms: Terms;
+  private readonly releaseTerms: Terms;
 
   constructor(private readonly queue: DeliveryQueue) {
     this.completeTerms = queue.terms("complete", { tally: queue.kind === "list" ? "count" : undefined });
+    this.releaseTerms = queue.terms("release");
   }
 
   /** Acknowledges attempts of one take and label in one step. Returns those that were no longer this caller's. */
@@ -63,7 +68,7 @@ export class Settler {
 
   async release(attempt: Attempt, failure: Failure): Promise<void> {
     const payload = releasePayload(attempt.job.id, failure);
-    const { outcome, resent } = await this.finish([attempt], this.queue.terms("release"), payload);
+    const { outcome, resent } = await this.finish([attempt], this.releaseTerms, payload);
     if (outcome === "lost" && !resent) throw leaseLost(attempt.holder.key);
   }
 
@@ -75,6 +80,7 @@ export class Settler {
       token: holder.token,
       payload,
       touches: this.queue.keys,
+      weight: VALUE_WEIGHT * attempts.length * job.values.length,
     };
     try {
       return await holder.finishWith(CONSUME, step, true);

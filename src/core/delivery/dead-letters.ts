@@ -9,6 +9,8 @@ import type { DeadLetters } from "./types.js";
 
 const MAX_IDS = 1000;
 const PAGE = 100;
+/** A letter can hold 1,000 values or megabytes, so only a few are changed in one script call. */
+const LETTER_WEIGHT = 32 * 1024;
 
 const cursorRule: Rule<string> = (given = "0", name) => {
   if (typeof given === "string" && /^\d{1,17}$/.test(given)) return given;
@@ -40,12 +42,13 @@ async function changeEach(
   verb: string,
   ids: readonly string[] | "all",
 ): Promise<{ count: number }> {
+  const terms = queue.terms(verb);
   let count = 0;
   for await (const page of ids === "all" ? allIds(queue) : [checkedIds(ids)]) {
     const keys = await Promise.all(page.map((id) => queue.auditKeyOf(id)));
     const results = await Promise.all(
       page.map((id, index) =>
-        queue.run(DEAD_LETTERS, { key: keys[index] as string, terms: queue.terms(verb), payload: id }),
+        queue.run(DEAD_LETTERS, { key: keys[index] as string, terms, payload: id, weight: LETTER_WEIGHT }),
       ),
     );
     count += results.filter(({ outcome, resent }) => outcome !== "absent" || resent).length;

@@ -19,7 +19,7 @@ const readRelease = optionsReader("release", {
 /** The steps by hand and the operator's view, which a list, a gather and a route share. */
 export function deliveriesOf<Content>(queue: DeliveryQueue, read: JobReader<Content>): Deliveries<Content> {
   async function end(verb: string, takeToken: string, id: string, payload: string): Promise<string> {
-    const terms = queue.terms(verb, { byHand: true });
+    const terms = queue.fixedTerms(verb, { byHand: true });
     const result = await queue.run(CONSUME, { key: await queue.auditKeyOf(id), terms, token: takeToken, payload });
     return ownersResult(result, queue.leaseField(id)).outcome;
   }

@@ -19,7 +19,7 @@ export class DeliveryQueue {
   /** "kind:name". Also the topic that wakes its consumers. */
   readonly id: string;
   private place: Place | undefined;
-  private readonly plainTerms = new Map<string, Terms>();
+  private readonly termsByVerb = new Map<string, Terms>();
 
   constructor(
     readonly session: Session,
@@ -50,10 +50,14 @@ export class DeliveryQueue {
   }
 
   /** Terms of the step `delivery.VERB`, which the audit log calls `KIND.VERB`. */
-  terms(verb: string, fields?: Partial<TermsFields>): Terms {
-    if (fields !== undefined) return this.session.terms(this.fieldsFor(verb, fields));
-    if (!this.plainTerms.has(verb)) this.plainTerms.set(verb, this.terms(verb, {}));
-    return this.plainTerms.get(verb) as Terms;
+  terms(verb: string, fields: Partial<TermsFields> = {}): Terms {
+    return this.session.terms(this.fieldsFor(verb, fields));
+  }
+
+  /** `terms`, made once. Every call with this verb must give the same fields. */
+  fixedTerms(verb: string, fields?: Partial<TermsFields>): Terms {
+    if (!this.termsByVerb.has(verb)) this.termsByVerb.set(verb, this.terms(verb, fields));
+    return this.termsByVerb.get(verb) as Terms;
   }
 
   startTerms(verb: string, fields: Partial<TermsFields>): Terms {
@@ -85,7 +89,7 @@ export class DeliveryQueue {
   /** The audit key of a job that is known only by its id. */
   async auditKeyOf(id: string): Promise<string> {
     if (this.kind === "list") return this.id;
-    const { detail } = await this.run(INSPECT, { key: this.id, terms: this.terms("label"), payload: id });
+    const { detail } = await this.run(INSPECT, { key: this.id, terms: this.fixedTerms("label"), payload: id });
     return this.auditKey(detail?.toString());
   }
 

@@ -104,23 +104,25 @@ local function firstScore(key, from)
 end
 
 -- Frees the jobs of consumers that stopped renewing. Renewals leave `taken` alone, so a live take is moved on here.
+-- A script call looks at a few hundred leases, and leaves the rest due for the next.
+local recoverBudget = 200
 local function recover(q)
-  if q.recoverAt > now then return end
-  local budget = 200
+  if q.recoverAt > now or recoverBudget <= 0 then return end
   for _, token in ipairs(call('ZRANGEBYSCORE', q.taken, '-inf', now, 'LIMIT', 0, 50)) do
     local held, deadline = leasesOf(q, token), NEVER
     for _, lease in ipairs(held) do
-      if lease.deadline > now then
+      if lease.deadline > now or recoverBudget <= 0 then
         deadline = math.min(deadline, lease.deadline)
       else
         local job, isDead = fail(q, lease.id, lease, CRASHED, 0)
+        recoverBudget = recoverBudget - 1
         local field = job.label and q.kind .. ':' .. job.label or q.id
         log(q.kind .. '.recover', field, isDead and 'dead' or 'recovered', lease.fence, lease.attempt)
       end
     end
     if deadline < NEVER then watchTake(q, token, deadline) end
-    budget = budget - #held
-    if budget <= 0 then break end
+    recoverBudget = recoverBudget - #held / 4
+    if recoverBudget <= 0 then break end
   end
   q.recoverAt = firstScore(q.taken)
 end

@@ -2,6 +2,8 @@
 
 local MAX_REPLY_BYTES = 1048576
 local MAX_PIECE, LARGE_VALUE = 64, 1024
+-- What the takes of one script call may cost together, in bytes, and what a lease adds. Later ones are told to ask again.
+local budget, STORED_COST, LISTED_COST = 2 * MAX_REPLY_BYTES, 4096, 2048
 
 -- Values that were added before the gather's maxItems was known can make a job too long. The rest becomes the next.
 local function split(q, id, job, size)
@@ -41,7 +43,7 @@ local function takeStored(q, out, ids, max, suspects, token, terms)
     hasRoom()
     call('ZREM', q.due, unpack(ids))
   end
-  q.dueAt = firstScore(dueKey(q))
+  q.dueAt, budget = firstScore(dueKey(q)), budget - bytes - STORED_COST * #ids
   return bytes
 end
 
@@ -79,6 +81,7 @@ local function takeFromList(q, max, bytesBefore, length, token, terms)
   bytes = popInto(values, max, bytes, q.list, length, terms.side == 'left')
   if #values == 0 then return length + arrivals > 0, nil, {} end
 
+  budget = budget - (bytes - bytesBefore) - LISTED_COST * #values
   local lease, fence = grant(token, terms, 1, LISTED)
   local format, stem, newLeases = string.format, q.leasePrefix .. string.format('%.0f', fence), leases.changed
   for i = 1, #values do newLeases[stem .. format('-%d', i)] = lease end
@@ -104,6 +107,10 @@ steps['delivery.take'] = function(_, token, terms, payload)
     return 'claimed', 0, 0, { repeated, 0 }
   end
 
+  if budget <= 0 then
+    logged = false
+    return 'empty', 0, 0, { {}, 0 }
+  end
   register(q, 'takenAt')
   recover(q)
   if terms.quiet then q.quiet, q.maxWait, q.maxItems = terms.quiet, terms.maxWait, terms.maxItems end

@@ -16,7 +16,6 @@ const readAdd = optionsReader("add", { keep: keepRule }, ["id"]);
 const readConsume = optionsReader("consume", { ...consumeRules, ...timingRules });
 
 export function createGather(session: Session): <T = unknown>(name: string) => Gather<T> {
-  // `guard.gather(name).add(…)` in a loop then builds its terms once.
   const gatherFor = forLatest((name: string) => gatherOf(new DeliveryQueue(session, "gather", name)));
   return <T>(name: string) => gatherFor(name) as Gather<T>;
 }

@@ -3,14 +3,15 @@ import { deliveriesOf } from "../delivery/deliveries.js";
 import { register } from "../delivery/overview.js";
 import { DeliveryQueue } from "../delivery/queue.js";
 import { consumeRules } from "../delivery/rules.js";
+import type { Consumer, Handler } from "../delivery/types.js";
 import { choice, integer, optionsReader } from "../options.js";
-import type { Session } from "../session.js";
+import { forLatest, type Session } from "../session.js";
 import { ListLookout } from "./lookout.js";
 import { peek, pop, sideRule } from "./pop.js";
 import { push } from "./push.js";
-import { takeByHand } from "./take.js";
+import { takerOf } from "./take.js";
 import { readLetter, readValue, siftText } from "./text.js";
-import type { List } from "./types.js";
+import type { List, ListConsumeOptions } from "./types.js";
 
 export type * from "../delivery/types.js";
 export type * from "./types.js";
@@ -24,37 +25,38 @@ const readConsume = optionsReader("consume", {
 });
 
 export function createList(session: Session): (name: string) => List {
-  const { connection } = session.engine;
-  return (name) => {
+  return forLatest((name: string) => {
     const queue = new DeliveryQueue(session, "list", name);
     return {
       ...deliveriesOf(queue, readLetter),
-      push: (values, options) => push(connection, name, values, options),
+      push: (values, options) => push(queue.engine.connection, name, values, options),
       pop: (options) => pop(queue, options),
       peek: (options) => peek(queue, options),
-      take: (options) => takeByHand(queue, options),
-
-      async consume(handler, options) {
-        const settings = readConsume(options);
-        const { side, delivery } = settings;
-        // A key that the user may not touch would fail a whole script call, with the steps of other lists in it.
-        await connection.call("LLEN", [name]);
-        await register(queue);
-        const lookout = side === "right" ? new ListLookout(queue) : undefined;
-        const atMostOnce = delivery === "at-most-once";
-        // A crash costs the values leased ahead an attempt, which must not be their only one.
-        const prefetch = atMostOnce || settings.maxAttempts === 1 ? 0 : settings.prefetch;
-        const fields = { side };
-        return consume(queue, handler, {
-          read: readValue,
-          sift: siftText,
-          settings,
-          fields,
-          lookout,
-          atMostOnce,
-          prefetch,
-        });
-      },
+      take: takerOf(queue),
+      consume: (handler, options) => consumeList(queue, handler, options),
     };
-  };
+  });
+}
+
+async function consumeList(
+  queue: DeliveryQueue,
+  handler: Handler<string>,
+  options?: ListConsumeOptions,
+): Promise<Consumer> {
+  const settings = readConsume(options);
+  const { side, delivery } = settings;
+  // A key that the user may not touch would fail a whole script call, with the steps of other lists in it.
+  await queue.engine.connection.call("LLEN", [queue.name]);
+  await register(queue);
+  const atMostOnce = delivery === "at-most-once";
+  return consume(queue, handler, {
+    read: readValue,
+    sift: siftText,
+    settings,
+    fields: { side },
+    lookout: side === "right" ? new ListLookout(queue) : undefined,
+    atMostOnce,
+    // A crash costs the values leased ahead an attempt, which must not be their only one.
+    prefetch: atMostOnce || settings.maxAttempts === 1 ? 0 : settings.prefetch,
+  });
 }

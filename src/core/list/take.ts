@@ -4,12 +4,14 @@ import { register } from "../delivery/overview.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { policyOf, retryRules } from "../delivery/rules.js";
 import { takeJobs, takeStep, waitForTake } from "../delivery/take.js";
+import type { Terms } from "../engine/step.js";
 import { waitRule } from "../lease/rules.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { abortSignal, duration, integer, optionsReader } from "../options.js";
+import { forLatest } from "../session.js";
 import { sideRule } from "./pop.js";
 import { readValue, siftText } from "./text.js";
-import type { TakenValue, TakeOptions } from "./types.js";
+import type { List, TakenValue, TakeOptions } from "./types.js";
 
 const readOptions = optionsReader(
   "take",
@@ -23,11 +25,26 @@ const readOptions = optionsReader(
   ["signal", "token"],
 );
 
-export async function takeByHand(queue: DeliveryQueue, options?: TakeOptions): Promise<TakenValue[]> {
-  const settings = readOptions(options);
+type TakeSettings = ReturnType<typeof readOptions>;
+
+export function takerOf(queue: DeliveryQueue): List["take"] {
+  const termsFor = forLatest((settings: TakeSettings) =>
+    queue.startTerms("take", { ...policyOf(settings), side: settings.side, tally: "count" }),
+  );
+  return async (options) => {
+    const settings = readOptions(options);
+    return takeByHand(queue, termsFor(settings), settings, options);
+  };
+}
+
+async function takeByHand(
+  queue: DeliveryQueue,
+  terms: Terms,
+  settings: TakeSettings,
+  options?: TakeOptions,
+): Promise<TakenValue[]> {
   const signal = abortSignal(options?.signal);
   const token = storedToken(options?.token ?? newToken());
-  const terms = queue.startTerms("take", { ...policyOf(settings), side: settings.side, tally: "count" });
   const step = takeStep(queue, terms, token, { slots: settings.max, ahead: 0, suspects: settings.max });
   const deadline = performance.now() + settings.wait;
   await register(queue);
@@ -36,7 +53,7 @@ export async function takeByHand(queue: DeliveryQueue, options?: TakeOptions): P
   const { jobs } = await waitForTake(queue, waiting, async () => {
     const take = siftText(queue, await takeJobs(queue, step));
     if (take.jobs.length > 0) return take;
-    if (take.result.outcome === "claimed") return 0;
+    if (take.result.outcome === "claimed" || take.nextIn === 0) return 0;
     const left = deadline - performance.now();
     return left <= 0 ? take : Math.min(left, take.nextIn, settings.pollInterval);
   });
