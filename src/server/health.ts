@@ -33,28 +33,3 @@ export function registerHealth(app: FastifyInstance, { guard, openCalls }: Conte
     },
   );
 }
-
-export function registerMetrics(app: FastifyInstance, context: Context): void {
-  const { metrics } = context;
-  app.get("/metrics", { schema: { summary: "Prometheus metrics", tags: ["health"] } }, async (_, reply) => {
-    // The other series matter most when Redis is away.
-    const isUp = await readGauges(context).then(
-      () => true,
-      () => false,
-    );
-    metrics.redisUp.set(Number(isUp));
-    reply.type(metrics.registry.contentType);
-    return metrics.registry.metrics();
-  });
-}
-
-async function readGauges({ guard, config, metrics }: Context): Promise<void> {
-  metrics.deliveries.reset();
-  metrics.sinkLag.reset();
-  const depths = Object.keys(config.routes).map(async (route) => {
-    const depth = await guard.route(route).depth();
-    for (const [state, count] of Object.entries(depth)) metrics.deliveries.set({ route, state }, count);
-  });
-  const [sinks] = await Promise.all([guard.audit.sinks(), guard.ping(), ...depths]);
-  for (const { name, lag } of sinks) if (Object.hasOwn(config.sinks, name)) metrics.sinkLag.set({ sink: name }, lag);
-}

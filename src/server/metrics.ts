@@ -1,5 +1,7 @@
 // Labels come from the code and the configuration, never from a request, so the number of series is bounded.
+import type { FastifyInstance } from "fastify";
 import { Counter, type CounterConfiguration, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import type { Context } from "./context.js";
 
 /** A counter with two labels for hot paths: adding is two look-ups, and the labels are checked only at a scrape. */
 class Tally {
@@ -54,4 +56,43 @@ export function createMetrics() {
     sinkLag: new Gauge(named("sink_lag_events", "Audit events that a sink has yet to write.", "sink")),
     redisUp: new Gauge(named("redis_up", "1 if Redis answered during this scrape.")),
   };
+}
+
+/** By the route's path, never the request's: a query may hold a secret. */
+export function timeRequests(app: FastifyInstance, { metrics, log }: Context): void {
+  const logsRequests = log.isLevelEnabled("debug");
+  app.addHook("onRoute", (route) => {
+    const path = route.url;
+    route.onResponse = [route.onResponse ?? []].flat().concat(({ method }, reply, done) => {
+      const { statusCode: status, elapsedTime: ms } = reply;
+      metrics.requests.observe({ path, status }, ms / 1000);
+      if (logsRequests) log.debug({ method, path, status, ms }, "Answered a request.");
+      done();
+    });
+  });
+}
+
+export function registerMetrics(app: FastifyInstance, context: Context): void {
+  const { metrics } = context;
+  app.get("/metrics", { schema: { summary: "Prometheus metrics", tags: ["health"] } }, async (_, reply) => {
+    // The other series matter most when Redis is away.
+    const isUp = await readGauges(context).then(
+      () => true,
+      () => false,
+    );
+    metrics.redisUp.set(Number(isUp));
+    reply.type(metrics.registry.contentType);
+    return metrics.registry.metrics();
+  });
+}
+
+async function readGauges({ guard, config, metrics }: Context): Promise<void> {
+  metrics.deliveries.reset();
+  metrics.sinkLag.reset();
+  const depths = Object.keys(config.routes).map(async (route) => {
+    const depth = await guard.route(route).depth();
+    for (const [state, count] of Object.entries(depth)) metrics.deliveries.set({ route, state }, count);
+  });
+  const [sinks] = await Promise.all([guard.audit.sinks(), guard.ping(), ...depths]);
+  for (const { name, lag } of sinks) if (Object.hasOwn(config.sinks, name)) metrics.sinkLag.set({ sink: name }, lag);
 }

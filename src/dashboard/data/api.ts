@@ -1,5 +1,5 @@
 // The only way to the service: its public API, with the token in a header.
-import { parse } from "lossless-json";
+import { isInteger, isSafeNumber, parse, stringify } from "lossless-json";
 import { remembered, Store } from "./store.js";
 
 const TIMEOUT = 12_000;
@@ -82,13 +82,11 @@ export async function get<T>(path: string, query: Query = {}): Promise<T> {
 /** For answers that hold users' JSON, where an id may have more digits than a double. Those become bigints. */
 export async function getExact<T>(path: string, query: Query): Promise<T> {
   const text = await (await send(`v1/${path}${queryText(query)}`, { signal: timeLimit() })).text();
-  return parse(text, null, (digits) =>
-    /^-?\d+$/.test(digits) && !Number.isSafeInteger(+digits) ? BigInt(digits) : +digits,
-  ) as T;
+  return parse(text, null, (digits) => (isInteger(digits) && !isSafeNumber(digits) ? BigInt(digits) : +digits)) as T;
 }
 
 export async function post<T>(path: string, body: object): Promise<T> {
-  return (await send(`v1/${path}`, { method: "POST", body: JSON.stringify(body), signal: timeLimit() })).json();
+  return (await send(`v1/${path}`, { method: "POST", body: stringify(body), signal: timeLimit() })).json();
 }
 
 /** Hands over the lines of a streamed answer as they arrive. */

@@ -1,5 +1,5 @@
 // What /v1 answers. Most of it is the core's own types; only types are imported, so none of the core is bundled.
-import type { KeyLeases, LeaseView, OnceState, QueueKind } from "../../core/index.js";
+import type { KeyState, QueueKind } from "../../core/index.js";
 
 export type {
   AuditEvent,
@@ -20,11 +20,9 @@ export interface Info {
   time: string;
 }
 
-export interface KeyStatus {
+export interface KeyStatus extends KeyState {
   /** As a POST takes it. */
   key: unknown;
-  once: OnceState;
-  lock: Pick<KeyLeases, "waiting"> & { holders: LeaseView[] };
 }
 
 export interface QueueId {

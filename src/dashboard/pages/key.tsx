@@ -2,9 +2,7 @@ import type { VNode } from "preact";
 import { resetRun, scheduleActions } from "../actions/schedules.js";
 import { type FeedState, useFeed } from "../data/feed.js";
 import { addressOf, type PageProps } from "../data/place.js";
-import { useStore } from "../data/store.js";
 import type { AuditEvent, ScheduleState } from "../data/types.js";
-import { watched } from "../data/watch.js";
 import { FeedFrame } from "../ui/events.js";
 import { Icon } from "../ui/icon.js";
 import { Empty, Loaded, Page, Panel } from "../ui/layout.js";
@@ -18,7 +16,6 @@ import { type Decided, LeaseFacts, useKeyStatus, Verdict, Verdicts } from "./ver
 export function KeyPage({ params: { key = "" } }: PageProps): VNode {
   const status = useKeyStatus(key);
   const [state, feed] = useFeed({ key });
-  const schedule = useStore(watched).data?.schedules.find(({ name }) => name === key);
   const empty = (
     <Empty icon="audit" title="The audit log has nothing on this key">
       It never reached a guard, or its events have been trimmed.{" "}
@@ -31,7 +28,11 @@ export function KeyPage({ params: { key = "" } }: PageProps): VNode {
         {(data) => (
           <>
             <Verdicts text={key} status={data} />
-            {schedule ? <ScheduleVerdict schedule={schedule} /> : <Stateless status={data} feed={state} />}
+            {data.schedule.status === "absent" ? (
+              <Stateless status={data} feed={state} />
+            ) : (
+              <ScheduleVerdict schedule={data.schedule} />
+            )}
             <Panel title="Timeline" about="Newest first">
               <FeedFrame state={state} feed={feed} empty={empty}>
                 {(events) => <Timeline events={events} status={data} />}

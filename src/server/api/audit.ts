@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type AuditOptions, type AuditPage, parseKey } from "../../core/index.js";
+import { type AuditOptions, parseKey } from "../../core/index.js";
 import { CSV_HEADER, csvRows } from "../../sinks/index.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
@@ -48,11 +48,8 @@ export function auditEndpoints(api: Endpoints): void {
     input: range,
     output: event,
     format: JSON_LINES,
-    async *run(guard, { limit = Infinity, ...options }, signal) {
-      for await (const { events } of upTo(limit, guard.audit.pages({ ...options, signal }))) {
-        yield events.slice(0, limit).map(jsonLine).join("");
-        limit -= events.length;
-      }
+    async *run(guard, options, signal) {
+      for await (const events of guard.audit.batches({ ...options, signal })) yield events.map(jsonLine).join("");
     },
   });
 
@@ -61,13 +58,12 @@ export function auditEndpoints(api: Endpoints): void {
     input: range,
     output: z.string(),
     format: CSV,
-    async *run(guard, { limit = Infinity, ...options }, signal) {
-      // The header waits for the first page, so that a bad filter can still be refused.
+    async *run(guard, options, signal) {
+      // The header waits for the first events, so that a bad filter can still be refused.
       let header = CSV_HEADER;
-      for await (const { events } of upTo(limit, guard.audit.pages({ ...options, signal }))) {
-        yield header + csvRows(events.slice(0, limit));
+      for await (const events of guard.audit.batches({ ...options, signal })) {
+        yield header + csvRows(events);
         header = "";
-        limit -= events.length;
       }
       yield header;
     },
@@ -79,7 +75,11 @@ export function auditEndpoints(api: Endpoints): void {
     output: page,
     format: JSON_LINES,
     async *run(guard, { limit = Infinity, ...options }, signal) {
-      for await (const each of upTo(limit, guard.audit.pages({ ...options, signal }))) yield jsonLine(each);
+      for await (const each of guard.audit.pages({ ...options, signal })) {
+        yield jsonLine(each);
+        limit -= each.events.length;
+        if (limit <= 0) return;
+      }
     },
   });
 
@@ -107,14 +107,4 @@ export function auditEndpoints(api: Endpoints): void {
     }),
     run: async (guard, options) => ({ points: await guard.audit.totals(options) }),
   });
-}
-
-/** Ends after the page in which `limit` events have been seen. */
-async function* upTo(limit: number, pages: AsyncIterable<AuditPage>): AsyncGenerator<AuditPage> {
-  let seen = 0;
-  for await (const each of pages) {
-    yield each;
-    seen += each.events.length;
-    if (seen >= limit) return;
-  }
 }

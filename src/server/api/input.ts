@@ -2,7 +2,7 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { invalid, shown } from "../../core/index.js";
-import { unpacked } from "../compression.js";
+import { unpacked } from "../bodies.js";
 import { parseJson } from "../json.js";
 import { anyJson } from "./fields.js";
 

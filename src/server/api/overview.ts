@@ -1,11 +1,12 @@
 // What an operator asks about the namespace as a whole.
 import { z } from "zod";
 import { version } from "../../../package.json";
-import { type KeyLeases, parseKey } from "../../core/index.js";
+import { inspectKey, type KeyLeases, parseKey } from "../../core/index.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
 import { lockState } from "./lock.js";
 import { onceState } from "./once.js";
+import { scheduleState } from "./schedule.js";
 import { JSON_LINES, jsonLines } from "./stream.js";
 
 export function overviewEndpoints(api: Endpoints): void {
@@ -33,14 +34,15 @@ export function overviewEndpoints(api: Endpoints): void {
   });
 
   api.read("/v1/status", {
-    summary: "See one key as a guard and as a lock",
-    input: { key: z.string().describe("As listings and the audit log spell it.") },
-    output: z.object({ key: z.unknown().describe("The key as a POST takes it."), once: onceState, lock: lockState }),
-    async run(guard, input) {
-      const key = parseKey(input.key);
-      const [once, lock] = await Promise.all([guard.once.inspect(key), guard.lock.inspect(key)]);
-      return { key, once, lock };
-    },
+    summary: "See one key as a guard, a lock and a schedule",
+    input: { key: z.string().transform(parseKey).describe("As listings and the audit log spell it.") },
+    output: z.object({
+      key: field.key.describe("The key as a POST takes it."),
+      once: onceState,
+      lock: lockState,
+      schedule: scheduleState,
+    }),
+    run: async (guard, { key }) => ({ key, ...(await inspectKey(guard, key)) }),
   });
 
   api.stream("/v1/leases", {

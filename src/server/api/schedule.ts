@@ -32,6 +32,8 @@ const state = status("idle", "running", "crashed", "held").extend({
     .optional(),
 });
 
+export const scheduleState = z.union([state, status("absent").extend({ name: name.optional() })]);
+
 export function scheduleEndpoints(api: Endpoints): void {
   api.stream("/v1/schedules", {
     summary: "List the namespace's schedules, whichever process runs them",
@@ -44,7 +46,7 @@ export function scheduleEndpoints(api: Endpoints): void {
   api.call("/v1/schedule/inspect", {
     summary: "See a schedule's state",
     input: { name },
-    output: z.union([state, status("absent").extend({ name })]),
+    output: scheduleState,
     run: (guard, { name }) => guard.schedule.inspect(name),
   });
 

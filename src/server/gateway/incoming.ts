@@ -2,7 +2,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { parse as parseForm } from "node:querystring";
 import { invalid, OnceguardError, shown } from "../../core/index.js";
-import { unpacked } from "../compression.js";
+import { unpacked } from "../bodies.js";
 import { parseJson } from "../json.js";
 
 const STARTS_AS_JSON = /^\s*[[{]/;
