@@ -8,7 +8,7 @@ import type { Partition } from "./partition.js";
 import type { Step } from "./step.js";
 
 export function sendParcels(connection: Connection, partition: Partition, batch: readonly { step: Step }[]): void {
-  const values: string[] = [];
+  const values: (string | Buffer)[] = [];
   const members: string[] = [];
   for (const { step } of batch) {
     if (step.parcel === undefined) continue;

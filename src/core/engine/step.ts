@@ -42,7 +42,7 @@ export interface Step {
   /** What it costs Redis besides its key and payload, counted in bytes. It makes its batch end sooner. */
   weight?: number;
   /** A large value that is sent ahead; see parcels.ts. If the step answers "missing", `otherwise` runs in its place. */
-  parcel?: { name: string; value: string; otherwise: Step };
+  parcel?: { name: string; value: Buffer; otherwise: Step };
   /** Redis keys that the step uses besides the program's own. They must lie in the partition's slot. */
   touches?: readonly string[];
 }

@@ -13,17 +13,10 @@ export function planCompletion(session: Session, fields: { byHand: true } | { ke
   let parcelTerms: Terms | undefined;
 
   return (key, token, result) => {
-    const whole = { key, token, terms, payload: result };
-    if (result.length < PARCEL_LENGTH) return whole;
+    if (result.length < PARCEL_LENGTH) return { key, token, terms, payload: result };
     parcelTerms ??= session.terms({ ...terms.fields, parcel: true });
-    const parcel = { name: newToken(), value: result, otherwise: whole };
-    return {
-      key,
-      token,
-      terms: parcelTerms,
-      payload: `${result.length} ${parcel.name}`,
-      parcel,
-      weight: result.length,
-    };
+    const value = Buffer.from(result);
+    const parcel = { name: newToken(), value, otherwise: { key, token, terms, payload: value } };
+    return { key, token, terms: parcelTerms, payload: `${value.length} ${parcel.name}`, parcel, weight: value.length };
   };
 }
