@@ -1,3 +1,4 @@
+import { isInteger, parse } from "lossless-json";
 import { invalid, OnceguardError, shown } from "./errors.js";
 
 export type KeyPart = string | number | bigint;
@@ -30,15 +31,20 @@ export function keyText(key: Key): string {
  * its whole numbers are quoted, and any other text as itself.
  */
 export function parseKey(text: string): Key {
+  if (text[0] !== "[" && text[0] !== '"') return text;
   try {
-    const key: Key = JSON.parse(text);
-    // Only a number with a fraction or an exponent can have been rounded to a safe integer.
-    const isExact = (): boolean => !/\d[.e]/i.test(text.replace(/"(?:[^"\\]|\\.)*"/g, ""));
-    if (text[0] === "[" && Array.isArray(key) && key.length > 0 && key.every(isTypedPart) && isExact()) return key;
-    return keyText(key) === text && typeof key !== "number" ? key : text;
+    const key = parse(text, null, wholeNumber) as Key;
+    if (Array.isArray(key)) return key.length > 0 && key.every(isTypedPart) ? key : text;
+    return keyText(key) === text ? key : text;
   } catch {
     return text;
   }
+}
+
+/** An id too long for a number stays text, which is the same part. */
+function wholeNumber(digits: string): unknown {
+  if (!isInteger(digits)) return undefined;
+  return digits.length < 16 ? Number(digits) : digits;
 }
 
 /** Parts that `keyText` refuses count too, so that `["order",""]` is an error and not a key. */

@@ -75,8 +75,9 @@ test("every key can be read back from its spelling", () => {
 test("a typed array key is the library's, however it is spaced", () => {
   expect(keyText(parseKey('[ "order", 4711 ]'))).toBe(keyText(["order", 4711]));
   expect(parseKey('["v1.2", 3]')).toEqual(["v1.2", 3]);
+  expect(parseKey('["order", 820982911946154508]')).toEqual(["order", "820982911946154508"]);
   expect(parseKey("[1.00000000000000001]")).toBe("[1.00000000000000001]");
-  for (const text of ['["order",""]', '["order",null]', "[820982911946154508]"]) {
+  for (const text of ['["order",""]', '["order",null]']) {
     expect(() => keyText(parseKey(text))).toThrow(/of the key/);
   }
 });
