@@ -13,6 +13,15 @@ export function freshGuards(url, options = {}) {
   };
 }
 
+/** Returns a function that gives one and the same guard, as the peers keep their client, once it has seen the emptied server. */
+export async function guardOn(url) {
+  const guard = await connect(url, { onWarning: () => {} });
+  return async () => {
+    await guard.lock("opens the namespace", () => {});
+    return guard;
+  };
+}
+
 /** node-redis at its fastest: its default time-out costs a timer for each command. */
 export async function nodeRedis(url) {
   const { createClient } = await import("redis");

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { closedLoop, drive, percentile } from "../harness/load.js";
-import { freshGuards, keyOf, nodeRedis } from "./clients.js";
+import { guardOn, keyOf, nodeRedis } from "./clients.js";
 
 /** `open(waits)` gives (key, work) => a promise that the work ran under the lock. Peers that wait poll every 1 ms. */
 function works(open) {
@@ -46,10 +46,10 @@ const semaphore =
   };
 
 export const contenders = {
-  onceguard({ url }) {
-    const fresh = freshGuards(url);
+  async onceguard({ url }) {
+    const ready = await guardOn(url);
     return works(async (waits) => {
-      const { lock } = await fresh();
+      const { lock } = await ready();
       return waits ? (key, work) => lock(key, work, { wait: "1m" }) : lock;
     });
   },

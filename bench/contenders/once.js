@@ -1,5 +1,5 @@
 import { closedLoop, drive } from "../harness/load.js";
-import { freshGuards, keyOf, nodeRedis, resultOf } from "./clients.js";
+import { guardOn, keyOf, nodeRedis, resultOf } from "./clients.js";
 
 /** `open` gives (key, work) => the result, whether it ran or was replayed. */
 function works(open) {
@@ -39,9 +39,9 @@ function works(open) {
 }
 
 export const contenders = {
-  onceguard({ url }) {
-    const fresh = freshGuards(url);
-    return works(async () => (await fresh()).once);
+  async onceguard({ url }) {
+    const ready = await guardOn(url);
+    return works(async () => (await ready()).once);
   },
 
   async "@node-idempotency/core"({ url }) {

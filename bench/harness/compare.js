@@ -1,5 +1,5 @@
 import { fork } from "node:child_process";
-import { on } from "node:events";
+import { on, once } from "node:events";
 import { median } from "./load.js";
 import { printTable, verdict } from "./report.js";
 import { isChosen, settings } from "./settings.js";
@@ -79,7 +79,9 @@ export async function compare({ title, redis, module, cases, names, processes = 
       }
     }
   } finally {
-    for (const { child } of contenders.flat()) if (child.connected) child.disconnect();
+    const running = contenders.flat().filter(({ child }) => child.connected);
+    for (const { child } of running) child.disconnect();
+    await Promise.all(running.map(({ child }) => once(child, "exit")));
   }
   printTable(title, rows);
 }

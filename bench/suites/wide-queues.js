@@ -63,7 +63,10 @@ const INPUTS = {
   ],
 };
 const UNDER_LOAD = { consume: [flow("list", "200 B")], gather: [adds("200 B")], tracker: [adds("64 in flight")] };
-const DISTANT = { rows: rows(["push", "pop"], "100,000 of 20 B", { rows: 100_000, bytes: 20, most: 1 }), ...UNDER_LOAD };
+const DISTANT = {
+  rows: rows(["push", "pop"], "100,000 of 20 B", { rows: 100_000, bytes: 20, most: 1 }),
+  ...UNDER_LOAD,
+};
 
 async function run(condition, given, casesByFeature) {
   for (const [name, cases] of Object.entries(casesByFeature)) {
