@@ -77,6 +77,15 @@ test("a blocking command may outlast the time-out", async () => {
   expect(await blocked).toBeNull();
 });
 
+test("writes made during a WAIT share the next, so a missing replica costs two time-outs and not one each", async () => {
+  const { connection } = await throughProxy({});
+  await redis.client.config("RESETSTAT");
+  const write = () => connection.callReplicated("INCR", ["shared-wait"], { replicas: 1, waitMs: 50 });
+  const eight = Array.from({ length: 8 }, (_, index) => ({ reply: index + 1, acknowledged: 0 }));
+  expect(await Promise.all(eight.map(write))).toEqual(eight);
+  expect(await redis.client.info("commandstats")).toContain("cmdstat_wait:calls=2,");
+});
+
 test("credentials rejected after a reconnect are reported at once", async () => {
   await redis.client.acl("SETUSER", "rotated", "on", ">old", "~*", "+@all");
   const { proxy, connection } = await throughProxy({ timeout: "1m" }, "rotated:old@");

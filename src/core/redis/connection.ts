@@ -6,6 +6,7 @@ import type { Action, Router } from "./link.js";
 import { childOf } from "./scope.js";
 import { type ConnectionOptions, type LinkSettings, readSettings } from "./settings.js";
 import { type Subscription, type SubscriptionEvents, type SubscriptionKind, subscribe } from "./subscriber.js";
+import { type Acknowledged, type Confirmation, waitForReplicas } from "./wait.js";
 
 export { connectionOptionNames } from "./settings.js";
 export type { Argument, ConnectionOptions, Subscription };
@@ -81,18 +82,17 @@ export class Connection {
   }
 
   /**
-   * Sends one command with WAIT behind it on the same socket, which alone can vouch for the write. `acknowledged` is the
-   * number of replicas that have it, or the error that WAIT met. Later commands stall until WAIT returns.
+   * Sends one command with WAIT behind it on the same socket, which alone can vouch for the write. Later commands stall
+   * until WAIT returns.
    */
   callReplicated(
     command: string,
     args: Argument[],
-    { replicas, waitMs, asBytes }: { replicas: number; waitMs: number; asBytes?: boolean },
-  ): Promise<{ reply: unknown; acknowledged: number | Error }> {
+    { asBytes, ...wanted }: Confirmation & { asBytes?: boolean },
+  ): Promise<{ reply: unknown; acknowledged: Acknowledged }> {
     return this.#route(command, args, async (wire) => {
       const reply = wire.send(command, args, asBytes);
-      const waited = wire.send("WAIT", [replicas, waitMs]).then(Number, (error: Error) => error);
-      void waited.then(() => wire.nudge());
+      const waited = waitForReplicas(wire, wanted);
       return { reply: await reply, acknowledged: await waited };
     });
   }
