@@ -36,7 +36,7 @@ async function tourEveryDoor(address: string) {
   const config = configFile({ redis: `\${CACHE}` });
   const service = await serveCli(["--config", config, "--tls-ca", certificate.certFile], { CACHE: address });
   expect(await service.call("once/claim", { key: "http" })).toMatchObject({ status: "duplicate", value: 7 });
-  expect(JSON.stringify([service.output, await service.read("overview")])).not.toContain(password);
+  expect(JSON.stringify([service.output, await service.read("doctor")])).not.toContain(password);
   return guard;
 }
 

@@ -1,13 +1,11 @@
-import { expect } from "vitest";
 import type { Guard, ScheduleState, TickContext } from "../../src/index.js";
 import { collect } from "./guard.js";
+import { soon } from "./queue.js";
 
 /** A timing that does not tick during a test. */
 export const RARELY = { every: "3650d" };
 
-export function soon<T>(look: () => T) {
-  return expect.poll(look, { timeout: 20_000, interval: 20 });
-}
+export { soon };
 
 export async function stateOf(guard: Guard, name = "job") {
   return (await guard.schedule.inspect(name)) as ScheduleState;
