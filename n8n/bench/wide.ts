@@ -29,7 +29,10 @@ async function publishAll(stack: Stack, server: Pick<Stack["redis"], "url" | "po
   const text = { send: "text", text: value };
   const pairs: Record<string, Node[][]> = {
     "Run Once": [our("runOnce", { key: id, onFailure: "retry" }), getIfSet(id, ownId, ownValue)],
-    Lock: [our("lock", { key: id }), [...getIfSet(id, ownId, "running"), redis("delete", { key: ownId })]],
+    Lock: [
+      our("lock", { key: "=lock-{{ $json.id }}" }),
+      [...getIfSet(id, ownId, "running"), redis("delete", { key: ownId })],
+    ],
     Tracker: [
       our("itemTracker", { operation: "update", keyPrefix: "wide", itemId: id, updateValue: value }),
       [redis("set", { key: id, value, keyType: "string" }), redis("publish", { channel: "audit", messageData: id })],

@@ -7,7 +7,6 @@ import {
   NodeOperationError,
   UserError,
 } from "n8n-workflow";
-import { keyText } from "../../src/core/index.js";
 import { Custody } from "./custody.js";
 import { allOf } from "./each-settled.js";
 import { forbidContinuing, onEveryStart } from "./engine.js";
@@ -50,20 +49,22 @@ export async function passCheckpoint<T extends Ticket>(context: IExecuteFunction
   forbidContinuing(context);
   try {
     const custody = await Custody.of(context);
+    const takeBack = async (ticket: T): Promise<void> => {
+      if (ticket.execution !== custody.execution) {
+        const again = await retake(custody, ticket);
+        if (again) custody.take(again);
+        else delete custody.ledger.tickets[ticketName(ticket)];
+      } else if (!(await custody.resume(ticket))) {
+        const message = `Not resumed: ${ticketName(ticket)} was reset during the Wait`;
+        throw new NodeOperationError(context.getNode(), message);
+      }
+    };
+    // After a refusal, what was taken is settled as a failure like any other.
     const tickets = ownTickets(custody.ledger) as T[];
-    const own = tickets.filter(({ execution }) => execution === custody.execution);
-    await allOf(own, async (ticket) => {
-      if (await custody.resume(ticket)) return;
-      throw new NodeOperationError(context.getNode(), `Not resumed: ${keyText(ticket.key)} was reset during the Wait`);
-    });
-
-    // In the order in which locks are always taken. After a refusal, what was taken is settled as a failure like any other.
-    const inherited = tickets.filter(({ execution }) => execution !== custody.execution);
-    for (const ticket of inherited.sort((a, b) => (ticketName(a) < ticketName(b) ? -1 : 1))) {
-      const again = await retake(custody, ticket);
-      if (again) custody.take(again);
-      else delete custody.ledger.tickets[ticketName(ticket)];
-    }
+    if (tickets.some((ticket) => ticket.kind === "lock" && ticket.wait !== "0s")) {
+      // One by one, in the order in which locks are always waited for.
+      for (const ticket of tickets.sort((a, b) => (ticketName(a) < ticketName(b) ? -1 : 1))) await takeBack(ticket);
+    } else await allOf(tickets, takeBack);
     return null;
   } catch (error) {
     throw nodeError(context.getNode(), error);

@@ -2,7 +2,7 @@
 import { type IExecuteFunctions, NodeOperationError } from "n8n-workflow";
 import { type KeyPart, keyText } from "../../src/core/index.js";
 import { isTestRun, type NodeContext } from "./engine.js";
-import { parameter } from "./parameter.js";
+import { parameter, piecesOf, plainPiece } from "./parameter.js";
 
 export interface ScopeOptions {
   sharedName?: string;
@@ -38,14 +38,14 @@ const JOINED_BLANK = /undefined|\bnull\b|\[object Object\]/;
 export function identifier(context: IExecuteFunctions, name: string): (index: number) => KeyPart {
   const read = parameter<KeyPart>(context, name);
   const raw = String(context.getNodeParameter(name, 0, "", { rawExpressions: true }));
-  const parts = raw.startsWith("=") ? (raw.match(/\{\{.*?\}\}/gs) ?? []) : [];
+  const parts = piecesOf(raw).filter((_, place) => place % 2 === 1);
   // n8n turns a missing field into no text, so "order-{{ $json.id }}" would give one key to all items that lack it.
-  const blanks = raw === `=${parts[0]}` ? [] : parts;
+  const blanks = raw === `=${parts[0]}` ? [] : parts.map((part) => [part, plainPiece(context, part)] as const);
   const joins = parts.some((part) => /[+`]/.test(part));
 
   return (index) => {
-    for (const part of blanks) {
-      const value = context.evaluateExpression(part, index);
+    for (const [part, readPlain] of blanks) {
+      const value = readPlain(index) ?? context.evaluateExpression(part, index);
       if (value === undefined || value === null || value === "") {
         throw new NodeOperationError(context.getNode(), `${part} is empty for this item. Is its field missing?`);
       }

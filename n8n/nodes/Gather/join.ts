@@ -21,6 +21,8 @@ interface Share {
   key: KeyPart;
   /** The first of the items, whose parameters count. */
   index: number;
+  quiet: string;
+  options: Options;
   values: unknown[];
   ids: KeyPart[];
 }
@@ -29,11 +31,9 @@ interface Share {
 async function claim(
   context: IExecuteFunctions,
   custody: Custody,
-  { key, index, values, ids }: Share,
+  { key, quiet, options, values, ids }: Share,
 ): Promise<{ ticket: QueueTicket; batch: object } | undefined> {
-  const options = context.getNodeParameter("options", index, {}) as Options;
   const { lease = "30s", maxWait, maxItems, maxAttempts, giveUp = "10m" } = options;
-  const quiet = String(context.getNodeParameter("quiet", index));
   const test = usesTestKeys(context, options);
   // Two Gather nodes of one workflow collect different things, even under one key.
   const own = options.sharedName === undefined ? [context.getExecuteData().node.id] : [];
@@ -87,15 +87,23 @@ export async function join(
   const given = context.getNodeParameter("options", 0, {}, { rawExpressions: true }) as Options;
   const keyAt = identifier(context, "key");
   const idAt = "id" in given ? identifier(context, "options.id") : undefined;
-  const valueAt = "value" in given ? parameter(context, "options.value") : undefined;
+  const quietAt = parameter<string>(context, "quiet");
+  const optionsAt = parameter<Options>(context, "options", {});
   hintAtTestKeys(context, given);
 
   const shares = new Map<string, Share>();
   const shareOf = await eachSettled(items, async ({ json }, index) => {
-    const [key, id, value] = [keyAt(index), idAt?.(index), valueAt ? valueAt(index) : json];
-    const share = shares.get(keyText(key)) ?? { key, index, values: [], ids: [] };
+    const [key, id, options] = [keyAt(index), idAt?.(index), optionsAt(index)];
+    const share = shares.get(keyText(key)) ?? {
+      key,
+      index,
+      quiet: String(quietAt(index)),
+      options,
+      values: [],
+      ids: [],
+    };
     shares.set(keyText(key), share);
-    share.values.push(deepCopy(value ?? null));
+    share.values.push("value" in given ? deepCopy(options.value ?? null) : deepCopy(json));
     if (id !== undefined) share.ids.push(id);
     return share;
   });

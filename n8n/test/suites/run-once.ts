@@ -58,6 +58,26 @@ export function runOnce(stack: Stack) {
       }
     });
 
+    test("a key is the text that n8n makes of its expression", async ({ expect }) => {
+      const items = [
+        { a: "x", b: 1.5 },
+        { a: "{{ 1 }}", b: 0 },
+        { a: " y ", b: true },
+      ];
+      for (const key of ["={{ $json.a }}", "= k-{{ $json.a }}{{$json.b}} ", "={ {{ $json.b }}\\ {{ $json.a }}"]) {
+        const theirs = node("Theirs", "set", {
+          assignments: { assignments: [{ name: "key", type: "string", value: key }] },
+          includeOtherFields: true,
+        });
+        const flow = await stack.publish(
+          workflow([webhook(), split(), theirs, once({ key, options: { details: true } })]),
+        );
+        const { body } = await flow.send({ items });
+        expect(body).toHaveLength(3);
+        expect(body.map(({ onceguard }) => onceguard.key)).toEqual(body.map((item) => item.key));
+      }
+    });
+
     test("one bad item fails the node and leaves the other keys free, even with Hold", async ({ expect }) => {
       const flow = await stack.publish(workflow([webhook(), split(), onceEach({ onFailure: "hold" })]));
       expect((await flow.send(withIds("a", null))).status).toBe(500);
