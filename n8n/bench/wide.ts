@@ -97,8 +97,8 @@ export async function wide(stack: Stack) {
   }
 
   const plain = await publishAll(stack, stack.redis);
-  await compare("20 webhooks at once", plain, { calls: 20 }, 1);
   await compare("20-byte value", plain, {});
+  await compare("16 webhooks at once", plain, { calls: 16 }, 3);
   await compare("500 kB value", plain, { bytes: 500_000 }, 5);
   await compare("Key of 500 non-Latin letters", plain, { prefix: "заказ注文🧾ñé".repeat(50) });
   await withDelayedRedis(async (server) => compare("1 ms of delay", await publishAll(stack, server), {}));

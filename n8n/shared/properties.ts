@@ -3,11 +3,13 @@ import type { IDisplayOptions, INodeProperties } from "n8n-workflow";
 
 export const DURATION_HINT = "A number and a unit: 30s, 5m, 12h, 7d";
 
+export const DEFAULT_LEASE = "30s";
+
 export const leaseOption: INodeProperties = {
   displayName: "Crash Detection Time",
   name: "lease",
   type: "string",
-  default: "30s",
+  default: DEFAULT_LEASE,
   hint: DURATION_HINT,
   description: "How long after n8n crashes the work counts as abandoned. It does not limit how long the work may take.",
 };

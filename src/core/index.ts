@@ -25,5 +25,6 @@ export * from "./route/index.js";
 export * from "./schedule/index.js";
 export type { Actor } from "./session.js";
 export { parseSize } from "./size.js";
-export * from "./ticket/index.js";
+export { endTicket, renewTicket, type Ticket, type TicketEnding } from "./ticket.js";
+export { type Loss, TicketKeeper } from "./ticket-keeper.js";
 export * from "./tracker/index.js";

@@ -7,6 +7,7 @@ import { annotated, passed, type Result } from "../../shared/items.js";
 import { hintAtTestKeys, identifier, type ScopeOptions, scopeOf, TEST_KEEP, usesTestKeys } from "../../shared/keys.js";
 import { parameter } from "../../shared/parameter.js";
 import { settleAllEnded } from "../../shared/parked.js";
+import { DEFAULT_LEASE } from "../../shared/properties.js";
 import { type QueueTicket, ticketName } from "../../shared/tickets.js";
 
 interface Options extends ScopeOptions, Pick<GatherJoinOptions, "lease" | "maxWait" | "maxItems" | "maxAttempts"> {
@@ -33,7 +34,7 @@ async function claim(
   custody: Custody,
   { key, quiet, options, values, ids }: Share,
 ): Promise<{ ticket: QueueTicket; batch: object } | undefined> {
-  const { lease = "30s", maxWait, maxItems, maxAttempts, giveUp = "10m" } = options;
+  const { lease = DEFAULT_LEASE, maxWait, maxItems, maxAttempts, giveUp = "10m" } = options;
   const test = usesTestKeys(context, options);
   // Two Gather nodes of one workflow collect different things, even under one key.
   const own = options.sharedName === undefined ? [context.getExecuteData().node.id] : [];

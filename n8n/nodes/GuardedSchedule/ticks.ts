@@ -2,6 +2,7 @@ import { type IExecuteFunctions, type ITriggerFunctions, NodeOperationError } fr
 import { parseDuration, type ScheduleOptions } from "../../../src/core/index.js";
 import type { ScopeOptions } from "../../shared/keys.js";
 import { settleEnded } from "../../shared/parked.js";
+import { DEFAULT_LEASE } from "../../shared/properties.js";
 import type { Launcher } from "../../shared/triggering.js";
 import { scheduleName } from "./name.js";
 
@@ -16,7 +17,7 @@ export function scheduleOptions(
   context: ITriggerFunctions | IExecuteFunctions,
   read: (name: string) => unknown,
 ): ScheduleOptions & { lease: string } {
-  const { lease = "30s", overlap, missed, onCrash, timezone } = read("options") as Options;
+  const { lease = DEFAULT_LEASE, overlap, missed, onCrash, timezone } = read("options") as Options;
   const timing =
     read("timing") === "cron"
       ? { cron: String(read("cron")), timezone: timezone || context.getTimezone() }

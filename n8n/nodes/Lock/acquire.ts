@@ -7,6 +7,7 @@ import { annotated, passed, type Result } from "../../shared/items.js";
 import { hintAtTestKeys, identifier, type ScopeOptions, scopeOf, usesTestKeys } from "../../shared/keys.js";
 import { parameter } from "../../shared/parameter.js";
 import { settleEnded } from "../../shared/parked.js";
+import { DEFAULT_LEASE } from "../../shared/properties.js";
 import { type LockTicket, ledgersOf, ticketName } from "../../shared/tickets.js";
 
 type Terms = Pick<LockTicket, "key" | "lease" | "limit" | "wait">;
@@ -71,7 +72,8 @@ export async function acquire(
     const key = [...scopeOf(context, options, usesTestKeys(context, options)), keyAt(index)];
     const wait = formatDuration(whenBusyAt(index) === "wait" ? parseDuration(waitAt(index), '"Wait at Most"') : 0);
     const name = ticketName({ key });
-    if (!custody.holds(name)) wanted.set(name, { key, wait, lease: options.lease ?? "30s", limit: limitAt(index) });
+    if (!custody.holds(name))
+      wanted.set(name, { key, wait, lease: options.lease ?? DEFAULT_LEASE, limit: limitAt(index) });
     return key;
   });
 

@@ -59,15 +59,16 @@ export async function send(context: IExecuteFunctions, guard: Guard, operation: 
 export async function pop(context: IExecuteFunctions, guard: Guard): Promise<Result[]> {
   const listAt = identifier(context, "list");
   const results: Result[] = [];
+  const maxAt = parameter<number>(context, "max");
+  const optionsAt = parameter<{ side?: Side; parseJson?: boolean }>(context, "options", {});
   let removed = 0;
   for (const index of context.getInputData().keys()) {
     let values: string[];
     let fault: Error | undefined;
-    let options: { side?: Side; parseJson?: boolean } = {};
+    let options: ReturnType<typeof optionsAt> = {};
     try {
-      options = context.getNodeParameter("options", index, {}) as typeof options;
-      const max = context.getNodeParameter("max", index) as number;
-      values = await guard.list(String(listAt(index))).pop({ side: options.side, max });
+      options = optionsAt(index);
+      values = await guard.list(String(listAt(index))).pop({ side: options.side, max: maxAt(index) });
     } catch (error) {
       [values, fault] = [salvage(error), error as Error];
     }

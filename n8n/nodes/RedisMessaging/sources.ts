@@ -12,6 +12,7 @@ import {
 } from "../../../src/core/index.js";
 import { nodeError } from "../../shared/items.js";
 import { settleAllEnded } from "../../shared/parked.js";
+import { DEFAULT_LEASE } from "../../shared/properties.js";
 import type { QueueTicket } from "../../shared/tickets.js";
 import type { Launcher } from "../../shared/triggering.js";
 import { received } from "./values.js";
@@ -56,7 +57,7 @@ function logWarning(context: ITriggerFunctions): (error: unknown) => void {
 
 const list: Source = {
   async start(context, { guard, launch }, { list: name, concurrency, options }) {
-    const { side, lease = "30s", maxAttempts, backoff, parseJson, lenient } = options;
+    const { side, lease = DEFAULT_LEASE, maxAttempts, backoff, parseJson, lenient } = options;
     const consumer = await guard.list(name).consume(
       (value, { attempt, fence, handOver }) => {
         const terms = { kind: "list", queue: name, key: name, lease, lenient } as const;
@@ -167,7 +168,7 @@ const audit: Source = {
     };
     const exporting = guard.audit
       .sink(`n8n/${context.getWorkflow().id}/${context.getNode().id}`)
-      .export(target, { ...auditFilter(settings), since: "0s", follow: true, lease: "30s", signal })
+      .export(target, { ...auditFilter(settings), since: "0s", follow: true, lease: DEFAULT_LEASE, signal })
       .catch(failTrigger(context));
     return {
       async stop() {

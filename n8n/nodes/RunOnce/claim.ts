@@ -5,6 +5,7 @@ import { annotated, type Routed } from "../../shared/items.js";
 import { hintAtTestKeys, type ScopeOptions, scopeOf, TEST_KEEP, usesTestKeys } from "../../shared/keys.js";
 import { parameter } from "../../shared/parameter.js";
 import { settleEnded } from "../../shared/parked.js";
+import { DEFAULT_LEASE } from "../../shared/properties.js";
 import { type OnceTicket, ticketName } from "../../shared/tickets.js";
 import { keyReader } from "./key.js";
 
@@ -61,7 +62,7 @@ export function claimer(context: IExecuteFunctions, custody: Custody): (index: n
     const test = usesTestKeys(context, options);
     return claimOn(context, custody, {
       key: [...scopeOf(context, options, test), await keyAt(index)],
-      lease: formatDuration(parseDuration(options.lease ?? "30s", '"Crash Detection Time"')),
+      lease: formatDuration(parseDuration(options.lease ?? DEFAULT_LEASE, '"Crash Detection Time"')),
       keep: formatDuration(test ? Math.min(keep, parseDuration(TEST_KEEP)) : keep),
       // A test key that was held would wait for a person for ever.
       onFailure: test ? "retry" : onFailure,

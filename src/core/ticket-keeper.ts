@@ -1,7 +1,7 @@
-import { parseDuration } from "../duration.js";
-import type { Guard } from "../guard.js";
-import { renewalDue, trustedUntil } from "../lease/holder.js";
-import { isLost, sendRenewal, type Ticket } from "./steps.js";
+import { parseDuration } from "./duration.js";
+import type { Guard } from "./guard.js";
+import { renewalDue, trustedUntil } from "./lease/holder.js";
+import { isLost, sendRenewal, type Ticket } from "./ticket.js";
 
 /** "refused": the lease was reset, taken over or ended. "unanswered": it could not be renewed in time. */
 export type Loss = "refused" | "unanswered";

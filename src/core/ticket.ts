@@ -1,10 +1,10 @@
 // A ticket is a lease of any kind as plain data, for work that moves between threads and processes.
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Duration, parseDuration } from "../duration.js";
-import { isTransient, OnceguardError } from "../errors.js";
-import type { Guard } from "../guard.js";
-import type { Key } from "../key.js";
-import type { Renewed, RenewOptions } from "../lease/by-hand.js";
+import { type Duration, parseDuration } from "./duration.js";
+import { isTransient, OnceguardError } from "./errors.js";
+import type { Guard } from "./guard.js";
+import type { Key } from "./key.js";
+import type { Renewed, RenewOptions } from "./lease/by-hand.js";
 
 export type Ticket = { token: string; lease: Duration } & (
   | { kind: "once"; key: Key; onFailure: "retry" | "hold" }
