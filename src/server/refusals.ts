@@ -24,6 +24,13 @@ function sendProblem(reply: FastifyReply, body: Problem): void {
 
 export function answerErrors(app: FastifyInstance, { log }: Context): void {
   app.setNotFoundHandler(({ method, url }, reply) => {
+    const allowed = ["GET", "POST"].find((other) => app.hasRoute({ method: other, url: url.replace(/\?.*/, "") }));
+    if (allowed) {
+      return sendProblem(
+        reply.header("allow", allowed),
+        problem(405, "METHOD_NOT_ALLOWED", `Send this as ${allowed}.`),
+      );
+    }
     const advice = url.startsWith("/hooks")
       ? "The address must end in a route's name, in the letter case of the configuration."
       : "/openapi.json lists the calls.";

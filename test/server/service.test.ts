@@ -98,6 +98,7 @@ describe("limits", () => {
     });
     expect(await send(Buffer.from('{"key":"é"}', "latin1"), "application/json")).toMatchObject({ status: 400 });
     expect(await api.read("nothing")).toMatchObject({ status: 404, code: "NOT_FOUND" });
+    expect(await api.read("once/claim?key=k")).toMatchObject({ status: 405, detail: "Send this as POST." });
     expect(await api.read("%zz")).toMatchObject({ code: expect.any(String) });
   });
 });
