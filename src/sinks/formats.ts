@@ -1,4 +1,4 @@
-import { stringify } from "csv-stringify/sync";
+import Papa from "papaparse";
 import type { AuditEvent } from "../core/index.js";
 import { COLUMNS, cellText } from "./columns.js";
 
@@ -17,9 +17,12 @@ export interface Format {
 
 export const CSV_HEADER: string = `${COLUMNS.join(",")}\n`;
 
+/** What a spreadsheet would run as a formula, with the full-width signs that some of them convert. */
+const FORMULA = /^[=+\-@\t\r＝＋－＠]/;
+
 export function csvRows(events: readonly AuditEvent[]): string {
   const rows = events.map((event) => COLUMNS.map((column) => cellText(event[column])));
-  return stringify(rows, { escape_formulas: true });
+  return rows.length === 0 ? "" : `${Papa.unparse(rows, { escapeFormulae: FORMULA, newline: "\n" })}\n`;
 }
 
 export const FORMATS = {

@@ -145,10 +145,10 @@ test("no CSV cell is a formula", () => {
   const rows = cells.map((key) => csvRows([{ id: "1", time: "t", action: "a", key, outcome: "o" }]).slice(6, -9));
   expect(rows).toEqual([
     `"'=HYPERLINK(""http://x"")"`,
-    "'+1",
-    "'-1",
-    "'@a",
-    "'\t=1",
+    `"'+1"`,
+    `"'-1"`,
+    `"'@a"`,
+    `"'\t=1"`,
     `"'\r=1"`,
     '"a\r=1"',
     "9223372036854775807",
