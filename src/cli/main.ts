@@ -18,13 +18,17 @@ import { addTrack } from "./commands/track.js";
 import { addSharedFlags } from "./connection.js";
 import { exitWith, withoutLogins } from "./exit.js";
 import { examples } from "./help.js";
+import { write } from "./output.js";
 
 const program = new Command("onceguard")
   .description("Run-once guards, locks and schedules that never overlap, on Redis or Valkey.")
   .version(version)
   .enablePositionalOptions()
   .configureHelp({ subcommandTerm: (command) => command.name() })
-  .configureOutput({ outputError: (message, write) => write(withoutLogins(message)) })
+  .configureOutput({
+    writeOut: (text) => void write(text).catch(exitWith),
+    outputError: (message, writeError) => writeError(withoutLogins(message)),
+  })
   .showHelpAfterError("Add --help for usage and examples.")
   .exitOverride();
 

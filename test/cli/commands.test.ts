@@ -114,6 +114,12 @@ test.each(["once", "lock", "status", "reset", "audit", "doctor", "local-redis"])
   expect(await run(name, "--help")).toMatchObject({ status: 0, stdout: expect.stringContaining("Examples:") });
 });
 
+test("help ends quietly when its reader has left", async () => {
+  const { child, done } = startCli(["dead-letters", "--help"]);
+  child.stdout.destroy();
+  expect(await done).toMatchObject({ status: 0, stderr: "" });
+});
+
 test("serve takes the authority for Redis from its configuration", async () => {
   const [folder, port] = [tempFolder(), String(await freePort())];
   const { certFile, keyFile } = makeCertificate(folder, "localhost");
