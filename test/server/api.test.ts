@@ -199,6 +199,18 @@ describe("an operator", () => {
     expect((await api.read("doctor")).findings).toContainEqual(expect.objectContaining({ level: "ok" }));
   });
 
+  test("may type a long number in a key without quotes", async () => {
+    const api = await start();
+    await api.call("once/claim", '{"key":["o",820982911946154508]}');
+    const keyOf = (id: string) => `key=${encodeURIComponent(`["o",${id}]`)}`;
+    expect(await api.read(`status?${keyOf("820982911946154508")}`)).toMatchObject({
+      key: ["o", "820982911946154508"],
+      once: { status: "running" },
+    });
+    expect(await api.read(`status?${keyOf("820982911946154509")}`)).toMatchObject({ once: { status: "free" } });
+    expect(await api.lines(`audit?${keyOf("820982911946154508")}`)).toHaveLength(1);
+  });
+
   test("reads the log in pages and totals", async () => {
     const api = await start();
     const guard = await redis.open();
@@ -234,7 +246,7 @@ describe("export", () => {
       (await (await api.request(`/v1/audit/csv?${query}`)).text()).trim().split("\n");
     expect(await csv("")).toEqual([expect.stringMatching(/^id,/)]);
     await api.call("once/claim", [{ key: "=1+1" }, { key: "b" }]);
-    expect(await csv("limit=1")).toEqual([expect.stringMatching(/^id,/), expect.stringContaining(",'=1+1,")]);
+    expect(await csv("limit=1")).toEqual([expect.stringMatching(/^id,/), expect.stringContaining(`,"'=1+1",`)]);
     expect((await api.request("/v1/audit/csv?since=soon")).status).toBe(400);
   });
 

@@ -1,5 +1,5 @@
 // The only way to the service: its public API, with the token in a header.
-import { isInteger, isSafeNumber, parse, stringify } from "lossless-json";
+import { isInteger, isSafeNumber, parse } from "lossless-json";
 import { remembered, Store } from "./store.js";
 
 const TIMEOUT = 12_000;
@@ -86,7 +86,7 @@ export async function getExact<T>(path: string, query: Query): Promise<T> {
 }
 
 export async function post<T>(path: string, body: object): Promise<T> {
-  return (await send(`v1/${path}`, { method: "POST", body: stringify(body), signal: timeLimit() })).json();
+  return (await send(`v1/${path}`, { method: "POST", body: JSON.stringify(body), signal: timeLimit() })).json();
 }
 
 /** Hands over the lines of a streamed answer as they arrive. */
