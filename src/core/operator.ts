@@ -36,10 +36,12 @@ export interface ResetKeyOptions {
 export type ResetKeyStatus = ResetOutcome["status"] | "running" | "ambiguous";
 
 export async function inspectKey(guard: Guard, key: Key): Promise<KeyState> {
+  // A bad key throws here, before there are promises that nobody would wait for.
+  const name = scheduleName(key);
   const [once, lock, schedule] = await Promise.all([
     guard.once.inspect(key),
     guard.lock.inspect(key),
-    guard.schedule.inspect(scheduleName(key)),
+    guard.schedule.inspect(name),
   ]);
   return { once, lock, schedule };
 }

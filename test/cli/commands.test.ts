@@ -105,6 +105,7 @@ test.each([
   [["status", "--tls-ca", "no-such.pem"], "no-such.pem"],
   [["audit", "--since", "yesterday"], "since"],
   [["audit", "--since", "2027-02-31"], "since"],
+  [["status", '["order",""]'], "key"],
   [["staus"], "status"],
 ])("the wrong call %j exits with 2 and names the cause", async (args, cause) => {
   expect(await run(...args)).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining(cause) });
