@@ -54,7 +54,9 @@ need_packages() {
 }
 
 need_redis() {
-  have_redis || brew_install valkey || apt_install redis-server || conda_install redis-server || true
+  have_redis && return
+  brew_install valkey || apt_install redis-server ||
+    { conda_install redis-server && say "To use it outside these scripts, add $tools/bin to PATH."; } || true
   have_redis && return
   say "Could not install Redis. Run one of these, then try again:"
   say "  sudo apt-get install redis-server"
