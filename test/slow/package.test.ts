@@ -61,7 +61,7 @@ test("the tarball holds only what runs, its types and its notices, and loads eve
   const unused = Object.keys(JSON.parse(read("package.json")).dependencies).filter(
     (name) => !code.includes(`require("${name}")`) && !code.includes(`import("${name}")`),
   );
-  expect(unused).toEqual(["@types/node"]);
+  expect(unused, "A package that is only bundled belongs in devDependencies").toEqual(["@types/node"]);
   expect(read("dist/THIRD-PARTY-LICENSES.txt")).toMatch(/^preact \d/m);
 });
 
