@@ -89,7 +89,8 @@ export function crashes(stack: Stack) {
       const { flow, work, first } = before.progress;
       await expect.poll(async () => verdict(await flow.send({ id: "a" }))).toBe("passed");
       await stack.n8n.reach(first.execution, "crashed", "error");
-      await stack.retry(first.execution);
+      const { id } = await stack.retry(first.execution);
+      expect((await stack.n8n.reach(id, "error", "success")).data.resultData.error?.message).toMatch(/^Not retried/);
       expect(work.calls).toHaveLength(2);
     });
 
