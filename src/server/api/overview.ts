@@ -1,7 +1,7 @@
 // What an operator asks about the namespace as a whole.
 import { z } from "zod";
 import { version } from "../../../package.json";
-import { inspectKey, type KeyLeases, keyText, parseKey } from "../../core/index.js";
+import { inspectKey, type KeyLeases, parseKey } from "../../core/index.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
 import { lockState } from "./lock.js";
@@ -42,7 +42,7 @@ export function overviewEndpoints(api: Endpoints): void {
       lock: lockState,
       schedule: scheduleState,
     }),
-    run: async (guard, { key }) => ({ key, ...(await inspectKey(guard, parseKey(keyText(key)))) }),
+    run: async (guard, { key }) => ({ key, ...(await inspectKey(guard, key)) }),
   });
 
   api.stream("/v1/leases", {
