@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodeResult, encodeResult } from "../../src/core/once/result.js";
@@ -74,16 +75,43 @@ test("a class instance is replayed as its data", async () => {
   ]);
 });
 
-test("a cycle through a class instance never makes the replay throw", () => {
-  class Node {
-    next = this;
+test("an instance is replayed whole: with its back references, and whatever symbols or toJSON it has", () => {
+  class Order extends EventEmitter {
+    lines = [{ order: this }];
+  }
+  class User {
+    name = "a";
+    toJSON() {
+      return this;
+    }
+  }
+  const { value } = decodeResult(encodeResult([new Order(), new User()]));
+  expect(value[0].lines[0].order).toBe(value[0]);
+  expect(value[1]).toStrictEqual({ name: "a" });
+});
+
+test("an instance that cannot be replayed whole is omitted", () => {
+  class Loop {
+    toJSON() {
+      return { self: this };
+    }
   }
   class Endless {
     toJSON() {
       return new Endless();
     }
   }
-  for (const value of [new Node(), new Endless()]) expect(() => decodeResult(encodeResult(value))).not.toThrow();
+  class HttpError extends Error {
+    toJSON() {
+      return { headers: { authorization: "secret" } };
+    }
+  }
+  class Client {
+    hooks = { retry() {} };
+  }
+  const omitted = (value) => decodeResult(encodeResult(value)).omitted;
+  for (const value of [new Loop(), new Endless(), new HttpError()]) expect(omitted(value)).toBeDefined();
+  expect(omitted({ client: new Client() })).toBe("result.client.hooks.retry is a function");
 });
 
 test("many large results can be replayed at once", async () => {

@@ -46,7 +46,11 @@ export function decodeResult(encoded: string): Replayed {
 const REVIVERS = {
   Buffer: ([base64]: [string]) => Buffer.from(base64, "base64"),
   View: ([view]: [ArrayBufferView]) => view,
-  Data: ([data]: [unknown]) => data,
+  Json(box: { toJSON?: unknown }): unknown {
+    if (!Object.hasOwn(box, "toJSON")) throw new Error("it holds a cycle through a toJSON");
+    return box.toJSON;
+  },
+  Instance: (fields: object) => fields,
   Fields: (fields: [string, unknown][]) => Object.fromEntries(fields),
 };
 
@@ -62,10 +66,16 @@ function richText(value: unknown): string {
       mayHideCycle = true;
       return Object.entries(part);
     },
-    Data(part) {
-      const data = dataOf(part);
-      mayHideCycle ||= data !== undefined;
-      return data;
+    // In a box, since devalue takes a falsy answer for "not mine".
+    Json(part) {
+      if (!isInstance(part) || !hasToJson(part) || /^(Date|URL|Error|Temporal\..*)$/.test(kindOf(part))) return false;
+      mayHideCycle = true;
+      const data = part.toJSON();
+      return data !== part && { toJSON: data };
+    },
+    Instance(part) {
+      const fields = isInstance(part) && kindOf(part) === "Object" ? Object.entries(part) : [];
+      return fields.length > 0 && Object.fromEntries(fields);
     },
   });
   // A cycle through such an object can be written but not read. Better to learn that now than at each replay.
@@ -73,13 +83,12 @@ function richText(value: unknown): string {
   return text;
 }
 
-/** What stands for a class instance: what its `toJSON` gives, or else its own fields, if it shows any. */
-function dataOf(part: unknown): [unknown] | undefined {
-  if (typeof part !== "object" || part === null || Object.getPrototypeOf(part) === Object.prototype) return undefined;
-  const kind = Object.prototype.toString.call(part).slice(8, -1);
-  if (hasToJson(part)) return /^(Date|URL|Temporal\..*)$/.test(kind) ? undefined : [part.toJSON()];
-  const isInstance = kind === "Object" && Object.getPrototypeOf(part) !== null;
-  return isInstance && Object.keys(part).length > 0 ? [{ ...part }] : undefined;
+function isInstance(value: unknown): value is object {
+  return typeof value === "object" && value !== null && !isPlainObject(value) && Object.getPrototypeOf(value) !== null;
+}
+
+function kindOf(value: object): string {
+  return Object.prototype.toString.call(value).slice(8, -1);
 }
 
 function ownCopy(view: ArrayBufferView): ArrayBufferView {
