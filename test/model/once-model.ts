@@ -11,6 +11,8 @@ interface Run extends Terms {
   token: string;
   fence: number;
   attempt: number;
+  /** An earlier run with its fingerprint may have had its effect. */
+  isDoubtful?: boolean;
 }
 
 type State =
@@ -40,14 +42,15 @@ export class OnceModel {
     const { status, run, value } = this.state;
     if (this.owner?.token === token) return { ...this.renew(token), status: "claimed", attempt: run.attempt };
     const differs = terms.fingerprint && run?.fingerprint && terms.fingerprint !== run.fingerprint;
-    const stands = status === "crashed" ? run.keep === "1h" : status !== "failed";
+    const stands = status === "crashed" ? run.keep === "1h" : status !== "failed" || run.isDoubtful;
     if (differs && stands) return { status: "mismatch", fence: run.fence };
     if (status === "running" || status === "held" || status === "done") {
       return status === "done" ? { status: "duplicate", value, fence: run.fence } : { status, fence: run.fence };
     }
     const attempt = (run?.attempt ?? 0) + 1;
     this.lastFence = Math.max(fence, this.lastFence + 1);
-    this.state = { status: "running", run: { ...terms, token, fence: this.lastFence, attempt } };
+    const doubt = stands && run?.fingerprint && { fingerprint: run.fingerprint, isDoubtful: true };
+    this.state = { status: "running", run: { ...terms, ...doubt, token, fence: this.lastFence, attempt } };
     this.log(status === "crashed" ? "recovered" : "claimed");
     return { status: "claimed", attempt, fence: this.lastFence };
   }
@@ -80,6 +83,7 @@ export class OnceModel {
     this.log(to === "done" ? "marked-done" : "freed");
     // What a person has undone is not confirmed again.
     if (this.endings.get(run.token) !== "released") this.endings.delete(run.token);
+    run.isDoubtful = false;
     if (to === "done") this.remember("done", value);
     else if (status === "done" || status === "failed") this.state = { status: "free" };
     else this.remember("failed");

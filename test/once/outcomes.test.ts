@@ -134,3 +134,21 @@ test("other content is a mismatch after a crash", async () => {
   expect(await guard.once("a", () => 1, { fingerprint: 200 })).toEqual({ status: "mismatch" });
   expect(await guard.once("a", ({ attempt }) => attempt, { fingerprint: 100 })).toEqual({ status: "ran", value: 2 });
 });
+
+test.each([100, undefined])(
+  "a retry that fails leaves the first run in doubt (fingerprint %s)",
+  async (fingerprint) => {
+    const guard = await redis.open();
+    const timedOut = () => Promise.reject(Object.assign(new Error("timed out"), { outcomeUnknown: true }));
+    await expect(guard.once("timed out", timedOut, { fingerprint: 100 })).rejects.toThrow("timed out");
+    await guard.once.claim("crashed", { lease: "100ms", fingerprint: 100 });
+    await expect.poll(async () => (await guard.once.inspect("crashed")).status).toBe("crashed");
+
+    for (const key of ["timed out", "crashed"]) {
+      for (const _ of [2, 3]) await expect(guard.once(key, fail, { fingerprint })).rejects.toThrow("declined");
+      expect(await guard.once(key, () => 1, { fingerprint: 200 })).toEqual({ status: "mismatch" });
+      await guard.once.reset(key, { fence: (await guard.once.inspect(key)).fence });
+      expect(await guard.once(key, () => 1, { fingerprint: 200 })).toMatchObject({ status: "ran" });
+    }
+  },
+);

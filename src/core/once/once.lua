@@ -1,18 +1,20 @@
 -- A key has a lease or a record, never both.
 
-local DOUBTFUL = '?' -- the value of a FAILED record whose run may have had its effect
+-- A run that crashed, or failed in doubt, may have had its effect. So its fingerprint stands as a finished run's does,
+-- however many retries fail after it. A FAILED record says so with this value, and a retry's lease with terms.doubtful.
+local DOUBTFUL = '?'
 
 local function differs(fingerprint, stored)
   return fingerprint ~= stored and fingerprint ~= '' and stored ~= ''
 end
 
 -- Terms: lease, keep, hold; wait (wake me), poll (a repeat by a waiter), byHand. Payload: the fingerprint.
--- A run that crashed, or failed in doubt, may have had its effect, so its fingerprint stands as a finished run's does.
 -- Outcomes: claimed, recovered, duplicate, running, held, mismatch.
 -- Detail: a duplicate's record (see replay.ts); by hand { record, link, when it ended } for every refusal.
 steps['once.claim'] = function(key, token, terms, fingerprint)
   fingerprint = fingerprint or ''
   local outcome, attempt = 'claimed', 1
+  local standing = '' -- the fingerprint that an earlier run binds the key to
   local stored = read(leases, key)
 
   if stored then
@@ -23,9 +25,8 @@ steps['once.claim'] = function(key, token, terms, fingerprint)
       return 'claimed', lease.fence, lease.attempt
     end
     local state = stateOf(lease)
-    if differs(fingerprint, lease.fingerprint) and (state ~= 'crashed' or lease.deadline + termsOf(lease.terms).keep > now) then
-      state = 'mismatch'
-    end
+    if state ~= 'crashed' or lease.deadline + termsOf(lease.terms).keep > now then standing = lease.fingerprint end
+    if differs(fingerprint, standing) then state = 'mismatch' end
     if state ~= 'crashed' then
       if state == 'running' and terms.wait then
         logged = not terms.poll
@@ -40,7 +41,8 @@ steps['once.claim'] = function(key, token, terms, fingerprint)
     if not hasRoom() then return 'full' end
   else
     local record, kind, _, fence, attempts, endedAt, _, recorded, link, valueAt = recall(key)
-    if record and differs(fingerprint, recorded) and (kind ~= FAILED or string.sub(record, valueAt) == DOUBTFUL) then
+    if record and (kind ~= FAILED or string.sub(record, valueAt) == DOUBTFUL) then standing = recorded end
+    if differs(fingerprint, standing) then
       return 'mismatch', fence, attempts, terms.byHand and { '', link, 0 }
     elseif record and kind ~= FAILED then
       return 'duplicate', fence, attempts, terms.byHand and { record, link, endedAt } or record
@@ -50,6 +52,7 @@ steps['once.claim'] = function(key, token, terms, fingerprint)
     forget(key)
   end
 
+  if standing ~= '' then fingerprint, terms = standing, termsOf('{"doubtful":true,' .. string.sub(terms.text, 2)) end
   local lease, fence = grant(token, terms, attempt, fingerprint)
   write(leases, key, lease)
   return outcome, fence, attempt
@@ -69,6 +72,7 @@ local function finish(key, token, terms, outcome, kind, value)
         logged = false
         return 'missing'
       else
+        if kind == FAILED and (terms.doubtful or termsOf(claimTerms).doubtful) then value = DOUBTFUL end
         endLease(key, kind, token, fence, attempt, flags, claimTerms, fingerprint, value)
         -- A finished record is its own receipt. A failed one gives way to the next claim.
         if terms.byHand and (kind == FAILED or termsOf(claimTerms).keep == 0) then
@@ -99,5 +103,5 @@ end
 -- Terms: hold (for a person), doubtful (the work may have had its effect), withdraw (the claim may never have been
 -- granted). Outcomes: failed, held, lost.
 steps['once.release'] = function(key, token, terms)
-  return finish(key, token, terms, terms.hold and 'held' or 'failed', FAILED, terms.doubtful and DOUBTFUL or '')
+  return finish(key, token, terms, terms.hold and 'held' or 'failed', FAILED, '')
 end
