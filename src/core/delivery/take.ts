@@ -1,12 +1,10 @@
 import type { Reply, Result, Terms } from "../engine/step.js";
 import { isTransient, OnceguardError } from "../errors.js";
-import { isStale } from "../lease/claim.js";
+import { isStale, MAX_REFRESHES, tooSlowFor } from "../lease/claim.js";
 import { type Job, listedJobs, readJobs } from "./job.js";
 import { CONSUME } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
 import { keepTidy } from "./tidy.js";
-
-const MAX_REFRESHES = 3;
 
 export interface Take {
   token: string;
@@ -48,8 +46,7 @@ export async function takeJobs(queue: DeliveryQueue, step: TakeStep, program = C
     const jobs = read.concat(listedJobs(listed, result.fence));
     return { token: step.token, result, jobs, nextIn: nextIn < 0 ? Number.POSITIVE_INFINITY : nextIn };
   }
-  const message = `Redis answers too slowly for a lease of ${lease} ms. Give \`lease\` more time.`;
-  throw new OnceguardError("TIMEOUT", message, { outcomeUnknown: true });
+  throw tooSlowFor(lease);
 }
 
 function unlessTransient(error: unknown): undefined {

@@ -11,7 +11,7 @@ local steps = {}
 local atCommit = {} -- functions to run after the last step, before hashes are written
 local current = 0 -- the index of the running step
 local logged = true -- a step that changes nothing worth an audit event sets this to false
-table.remove(storedLeases, 1)
+table.remove(storedLeases, 1) -- the state, so that the rest line up with `keys`
 local leases = { key = LEASES, fetched = storedLeases, changed = {} }
 local hashes = { leases }
 

@@ -7,7 +7,7 @@ import { OnceguardError } from "../errors.js";
 import type { Session } from "../session.js";
 import { trustedUntil } from "./holder.js";
 
-const MAX_REFRESHES = 3;
+export const MAX_REFRESHES = 3;
 
 /** "recovered": the claim took over from an owner that crashed. */
 export function isGranted({ outcome }: Result): boolean {
@@ -25,8 +25,12 @@ export async function refresh(engine: Engine, program: Program, step: Step, leng
     const claim = await engine.run(program, step);
     if (!isStale(claim, length)) return claim;
   }
+  throw tooSlowFor(length);
+}
+
+export function tooSlowFor(length: number): OnceguardError {
   const message = `Redis answers too slowly for a lease of ${length} ms. Give \`lease\` more time.`;
-  throw new OnceguardError("TIMEOUT", message, { outcomeUnknown: true });
+  return new OnceguardError("TIMEOUT", message, { outcomeUnknown: true });
 }
 
 /**

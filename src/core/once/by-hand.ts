@@ -18,7 +18,7 @@ const readRelease = optionsReader("release", { hold: flag() });
 export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "complete" | "release"> {
   const { engine } = session;
   const planFor = forLatest((settings: OnceSettings) => planClaim(session, settings, true));
-  const completion = forLatest(() => planCompletion(session, { byHand: true }));
+  const completion = planCompletion(session, { byHand: true });
   const release = forLatest((hold: boolean) => session.terms({ action: "once.release", byHand: true, hold }));
 
   return {
@@ -46,7 +46,7 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
 
     async complete(key, token, value) {
       const result = encodeResult(value);
-      const step = completion(undefined)(onceField(key), storedToken(token), result);
+      const step = completion(onceField(key), storedToken(token), result);
       ownersResult(await engine.run(ONCE, step), step.key);
       const omitted = omissionOf(result);
       return omitted === undefined ? { status: "completed" } : { status: "completed", omitted };
