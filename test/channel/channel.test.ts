@@ -124,9 +124,9 @@ test("stop lets the running handler finish and reports what was still waiting", 
   expect(gapsIn(guard.warnings).at(-1)).toEqual({ reason: "stopped", dropped: 2 });
 });
 
-test("a handler can await its listener's stop", async () => {
+test("a handler can stop its listener", async () => {
   const channel = (await redis.open()).channel("own stop");
-  const listener = await channel.listen((): Promise<void> => listener.stop());
+  const listener = await channel.listen((): void => void listener.stop());
   await channel.publish(["a"]);
   await expect(listener.done).resolves.toBeUndefined();
 });

@@ -257,15 +257,19 @@ test.each(["at-least-once", "at-most-once"] as const)(
   },
 );
 
-test.each<[string, (stop: () => Promise<void>) => unknown]>([
-  ["returns", (stop) => stop()],
-  ["awaits", async (stop) => void (await Promise.all([sleep(1).then(stop)]))],
-  ["later awaits", (stop) => ((stopping) => sleep(20).then(() => stopping))(stop())],
-])("a handler that %s its own stop goes on, and is acknowledged", async (_, handler) => {
+test("a stop that a handler races against its own work still waits for that work", async () => {
   const { guard, list } = await openList();
+  const events: string[] = [];
   await list.push(["a", "b"]);
-  const consumer = await list.consume((): unknown => handler(consumer.stop));
-  await consumer.done;
+  const consumer = await list.consume(async () => {
+    const shutDown = async () => {
+      await consumer.stop();
+      events.push("stopped");
+    };
+    await Promise.race([shutDown(), sleep(50)]);
+    events.push(await sleep(50, "handled"));
+  });
+  await soon(() => events).toEqual(["handled", "stopped"]);
   expect(guard.warnings).toEqual([]);
   expect(await list.depth()).toEqual(depthOf({ waiting: 1 }));
 });

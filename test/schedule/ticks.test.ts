@@ -90,11 +90,9 @@ test("cron with seconds ticks on the second, and the work can stop its own job",
   expect(await stateOf(guard)).toMatchObject({ status: "idle", lastRun: { outcome: "completed" } });
 });
 
-test("work that awaits its own stop goes on, and is recorded", async () => {
+test("work that stops its own schedule is recorded", async () => {
   const guard = await redis.open();
-  const job = await guard.schedule("job", FAST, async () => {
-    await job.stop();
-  });
+  const job = await guard.schedule("job", FAST, (): void => void job.stop());
   await soon(() => stateOf(guard)).toMatchObject({ status: "idle", lastRun: { outcome: "completed" } });
 });
 

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Engine } from "../engine/engine.js";
 import { invalid, messageOf, OnceguardError } from "../errors.js";
-import { untilStopped } from "../lease/slow-stop.js";
+import { warnOfSlowStop } from "../lease/slow-stop.js";
 import { callable, flag, integer, optional, optionsReader } from "../options.js";
 import { parseSize } from "../size.js";
 import { Inbox } from "./inbox.js";
@@ -60,7 +60,7 @@ export async function listen(
     isStopping = true;
     losses.stopped(drain ? 0 : inbox.clear());
     requestStop();
-    await untilStopped(engine, `the listener on ${JSON.stringify(name)}`, ended, handle);
+    await warnOfSlowStop(engine, `the listener on ${JSON.stringify(name)}`, ended);
   }
 
   // Registered before subscribing, so that a guard that closes meanwhile waits for this listener too.

@@ -2,7 +2,7 @@
 // and never started goes back to the queue.
 import type { Terms } from "../engine/step.js";
 import { isTransient, OnceguardError } from "../errors.js";
-import { untilStopped } from "../lease/slow-stop.js";
+import { warnOfSlowStop } from "../lease/slow-stop.js";
 import { newToken } from "../lease/token.js";
 import { callable } from "../options.js";
 import { hold } from "./attempt.js";
@@ -85,10 +85,10 @@ class Worker<Content> {
   }
 
   async start(): Promise<Consumer> {
-    const { queue, done, runner } = this;
+    const { queue, done } = this;
     await this.intake.start();
     if (this.fault !== undefined) await done;
-    return { done, stop: () => untilStopped(queue.engine, `${queue.kind} ${queue.name}`, this.stop(), runner.run) };
+    return { done, stop: () => warnOfSlowStop(queue.engine, `${queue.kind} ${queue.name}`, this.stop()) };
   }
 
   private stop(): Promise<void> {

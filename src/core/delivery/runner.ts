@@ -70,8 +70,7 @@ export class Runner<Content> {
     return this.running === 0 && this.turnSince === 0;
   }
 
-  /** Not a method: `untilStopped` knows this consumer's handlers by it. */
-  readonly run = async (attempt: Attempt): Promise<void> => {
+  private async run(attempt: Attempt): Promise<void> {
     const { job, holder } = attempt;
     const { handler, read } = this.call;
     const startedAt = performance.now();
@@ -91,7 +90,7 @@ export class Runner<Content> {
     this.running--;
     this.endTurnSoon(now);
     if (!hasFailed && now - this.turnSince < MAX_TURN) this.fill();
-  };
+  }
 
   private fail(attempt: Attempt, cause: unknown): void {
     const { kind, name, engine } = this.queue;

@@ -41,7 +41,7 @@ export interface ReleaseOptions extends RetryAdvice {
 }
 
 export interface Consumer {
-  /** Takes no more, lets running handlers finish, and gives back the rest. In a handler, it waits for nothing. */
+  /** Takes no more, lets running handlers finish, and gives back the rest. A handler must not await it. */
   stop(): Promise<void>;
   /** Resolves once stopped, or rejects with the fault that stopped it. It is safe to ignore. */
   readonly done: Promise<void>;

@@ -1,4 +1,4 @@
-import { untilStopped } from "../lease/slow-stop.js";
+import { warnOfSlowStop } from "../lease/slow-stop.js";
 import { callable, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { Job } from "./job.js";
@@ -40,11 +40,9 @@ export function createSchedule(session: Session): Schedule {
   async function schedule(name: string, options: ScheduleOptions, work: ScheduleWork): Promise<ScheduleJob> {
     const key = scheduleField(name);
     callable(work, "The work");
-    // A function of this schedule alone, by which `untilStopped` knows work that awaits its own stop.
-    const caller = async (context: TickContext): Promise<unknown> => await work(context);
-    const job = new Job(Scheduler.of(session.engine), key, await planFor(key, readOptions(options)), caller);
+    const job = new Job(Scheduler.of(session.engine), key, await planFor(key, readOptions(options)), work);
     await job.start();
-    return { name, stop: () => untilStopped(session.engine, `schedule ${name}`, job.stop(), caller) };
+    return { name, stop: () => warnOfSlowStop(session.engine, `schedule ${name}`, job.stop()) };
   }
 
   return Object.assign(schedule, scheduleOperator(session));
