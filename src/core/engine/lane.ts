@@ -1,5 +1,6 @@
 // Steps issued together travel in one script call. Two calls are kept in flight, each with about half of what is
 // outstanding, so that Node prepares one while Redis runs the other. A lone step leaves at the end of its tick.
+// With only two, a distant Redis would sit idle, so more follow when replies take long or full batches are waiting.
 import { performance } from "node:perf_hooks";
 import { isTransient, OnceguardError } from "../errors.js";
 import { refusal } from "../redis/faults.js";
@@ -7,9 +8,12 @@ import { type BatchReply, FIRST_DETAIL, MAX_STEPS, type Results } from "./frame.
 import { Queue } from "./queue.js";
 import type { Result, Step } from "./step.js";
 
-export const MAX_IN_FLIGHT = 2;
-/** Of full batches, where the program allows it. With only two, a distant Redis would sit idle under a backlog. */
-const MAX_IN_FLIGHT_DEEP = 8;
+const USUAL_IN_FLIGHT = 2;
+const MOST_IN_FLIGHT = 8;
+/** The milliseconds of a round trip from which Redis counts as distant. */
+const DISTANT = 0.4;
+/** The most steps that a lane has in flight, unless its program is deep. */
+export const MAX_UNANSWERED = USUAL_IN_FLIGHT * MAX_STEPS;
 /** Splitting fewer steps gains less than the second call costs, which is more where it may wait for a disk. */
 const MIN_STEPS = 16;
 const MIN_STEPS_TO_DISK = 128;
@@ -46,6 +50,7 @@ export class Lane {
   private batchesInFlight = 0;
   private stepsInFlight = 0;
   private scheduled = false;
+  private isDistant = false;
   /** Steps whose batch got no answer. Nothing else leaves before they do, which keeps the order. */
   private unanswered: Pending[] = [];
   private resendTimer: NodeJS.Timeout | undefined;
@@ -72,8 +77,10 @@ export class Lane {
   }
 
   private get mayStartBatch(): boolean {
-    if (this.batchesInFlight < MAX_IN_FLIGHT) return true;
-    return this.queue.length >= MAX_STEPS && this.carrier.isDeep && this.batchesInFlight < MAX_IN_FLIGHT_DEEP;
+    if (this.batchesInFlight < USUAL_IN_FLIGHT) return true;
+    if (this.batchesInFlight >= MOST_IN_FLIGHT) return false;
+    if (this.carrier.isDeep && this.queue.length >= MAX_STEPS) return true;
+    return this.isDistant && this.stepsInFlight + MAX_STEPS <= MAX_UNANSWERED;
   }
 
   private schedule(): void {
@@ -91,7 +98,7 @@ export class Lane {
   private readonly flush = (): void => {
     this.scheduled = false;
     if (this.unanswered.length > 0) return;
-    const half = Math.ceil((this.queue.length + this.stepsInFlight) / MAX_IN_FLIGHT);
+    const half = Math.ceil((this.queue.length + this.stepsInFlight) / USUAL_IN_FLIGHT);
     const size = Math.min(Math.max(half, this.carrier.writesToDisk ? MIN_STEPS_TO_DISK : MIN_STEPS), MAX_STEPS);
     while (this.mayStartBatch && this.queue.length > 0) this.send(this.take(size));
   };
@@ -113,6 +120,7 @@ export class Lane {
     this.stepsInFlight += batch.length;
     this.carrier.send(batch).then(
       (answer) => {
+        this.isDistant = performance.now() - sentAt > DISTANT;
         this.deliver(batch, answer, sentAt);
         this.landed(batch);
       },

@@ -27,7 +27,7 @@ end
 -- One page of the lease hash. Payload: the cursor.
 steps['lease.scan'] = function(_, _, terms, cursor)
   logged = false
-  local page, fields = call('HSCAN', LEASES, cursor, 'MATCH', terms.match, 'COUNT', 200), {}
+  local page, fields = call('HSCAN', LEASES, cursor, 'MATCH', terms.match, 'COUNT', 500), {}
   for i = 1, #page[2], 2 do
     fields[#fields + 1] = viewField(page[2][i], page[2][i + 1])
   end

@@ -1,7 +1,6 @@
 // Runs a request: as one step where an item's keys can be reached together, and as ordered steps on a Cluster.
 import type { Engine } from "../engine/engine.js";
-import { MAX_STEPS } from "../engine/frame.js";
-import { MAX_IN_FLIGHT } from "../engine/lane.js";
+import { MAX_UNANSWERED } from "../engine/lane.js";
 import { Program } from "../engine/program.js";
 import { type Result, Terms } from "../engine/step.js";
 import type { Store } from "../engine/store.js";
@@ -16,7 +15,7 @@ import lua from "./tracker.lua";
 const endingsLua = Object.entries(ENDINGS).map(([outcome, ending]) => `${outcome} = '${ending}'`);
 const TRACKER = new Program(
   { ...recordsLua, lua: undefined },
-  { early: `local MAX_UNANSWERED = ${MAX_IN_FLIGHT * MAX_STEPS}` },
+  { early: `local MAX_UNANSWERED = ${MAX_UNANSWERED}` },
   { early: receiptsLua },
   { early: shortcutLua },
   { lua: `local ENDINGS = { ${endingsLua.join(", ")} }` },
