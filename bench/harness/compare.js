@@ -85,3 +85,14 @@ export async function compare({ title, redis, module, cases, names, processes = 
   }
   printTable(title, rows);
 }
+
+/** For `withRedis` and its like: compares cases that differ from `usual` in a few parameters, in one measured round. */
+export const variations = (feature, module, usual) => (title, cases, more) => (redis) =>
+  compare({
+    title: `${feature}, ${title}`,
+    redis,
+    module,
+    rounds: 1,
+    cases: cases.map((each) => ({ ...usual, ...each })),
+    ...more,
+  });

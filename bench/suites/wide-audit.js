@@ -1,5 +1,5 @@
 // Events read a second, beside a plain stream with an entry for each event.
-import { compare } from "../harness/compare.js";
+import { variations } from "../harness/compare.js";
 import { withDelayedRedis, withSyncedRedis } from "../harness/conditions.js";
 import { withRedis } from "../harness/redis.js";
 
@@ -8,15 +8,7 @@ const usual = { work: "read", label: "20,000 events", count: 20_000, inFlight: 6
 const one = { label: "1 event", count: 1 };
 
 // Each turn first writes its log, so there is one after the warm-up.
-const run = (title, cases, more) => (redis) =>
-  compare({
-    title: `audit, ${title}`,
-    redis,
-    module,
-    rounds: 1,
-    cases: cases.map((each) => ({ ...usual, ...each })),
-    ...more,
-  });
+const run = variations("audit", module, usual);
 
 export default async () => {
   await withRedis(

@@ -1,5 +1,5 @@
 // How late runs start, on inputs and servers that the `schedule` suite leaves out.
-import { compare } from "../harness/compare.js";
+import { variations } from "../harness/compare.js";
 import { withDelayedRedis, withSyncedRedis } from "../harness/conditions.js";
 import { withRedis } from "../harness/redis.js";
 
@@ -14,15 +14,7 @@ const usual = {
 };
 
 // A turn has to wait for its ticks, so there is one after the warm-up.
-const run = (title, cases, more) => (redis) =>
-  compare({
-    title: `schedule, ${title}`,
-    redis,
-    module,
-    rounds: 1,
-    cases: cases.map((each) => ({ ...usual, ...each })),
-    ...more,
-  });
+const run = variations("schedule", module, usual);
 
 export default async () => {
   await withRedis(
