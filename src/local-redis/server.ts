@@ -13,7 +13,7 @@ import { ask, SOCKET_NAME, socketPath } from "./socket.js";
 const LOCK = "redis.lock";
 const LOG = "redis.log";
 const PID = "redis.pid";
-/** Exists from a launch until `stopLocalRedis`, and so tells a server that died from one that was stopped. */
+/** Made by a start and removed by a stop. No server is launched without it, which tells one that died from one that was stopped. */
 const WANTED = "redis.wanted";
 /** How long a server may hold the lock without answering. Loading its data counts as an answer. */
 const PATIENCE_MS = 20_000;
@@ -49,8 +49,10 @@ export async function startLocalRedis(home: string = homeFolder()): Promise<stri
     const reply = await ask(socket, "PING");
     if (reply.startsWith("-LOADING")) deadline = performance.now() + PATIENCE_MS;
     else if (reply) return `!${socket}`;
-    else if (!ours) ours = launchIfFree(folder);
-    else if (ours.exitCode !== null || ours.signalCode !== null) {
+    else if (!ours) {
+      writeFileSync(join(folder, WANTED), "");
+      ours = launchIfFree(folder);
+    } else if (ours.exitCode !== null || ours.signalCode !== null) {
       const lastLines = readFileSync(join(folder, LOG), "utf8").trimEnd().split("\n").slice(-4).join("\n");
       throw unavailable(`The private server did not start. The end of ${join(folder, LOG)}:\n${lastLines}`);
     }
@@ -65,7 +67,7 @@ export async function startLocalRedis(home: string = homeFolder()): Promise<stri
 export function keepLocalRedis(home: string = homeFolder()): void {
   const folder = serverFolder(home);
   const revive = async (): Promise<void> => {
-    if (!(await ask(socketPath(folder), "PING")) && existsSync(join(folder, WANTED))) launchIfFree(folder);
+    if (existsSync(join(folder, WANTED)) && !(await ask(socketPath(folder), "PING"))) launchIfFree(folder);
   };
   const timer = setTimeout(async () => {
     await revive().catch(() => {});
@@ -97,10 +99,11 @@ function launchIfFree(folder: string): ChildProcess | undefined {
   if (lock === undefined) return undefined;
   let log: number | undefined;
   try {
+    // Asked under the lock: a stop that has removed the file has either returned, or will find the lock taken.
+    if (!existsSync(join(folder, WANTED))) return undefined;
     const program = findServerProgram();
     chmodSync(folder, 0o700);
     for (const stale of [SOCKET_NAME, PID]) rmSync(join(folder, stale), { force: true });
-    writeFileSync(join(folder, WANTED), "");
     log = openSync(join(folder, LOG), "w", 0o600);
     const server = spawn(
       program,

@@ -77,6 +77,27 @@ test("a running command starts a server again that died, but not one that was st
   expect(await stopLocalRedis(home)).toBe(false);
 });
 
+test.runIf(process.platform === "linux")("a stop wins over a restart that was already on its way", async () => {
+  const { home, pid } = newHome();
+  await startLocalRedis(home);
+  const tools = tempFolder();
+  const [asked, allowed] = [join(tools, "asked"), join(tools, "allowed")];
+  // Holds the command between its look at the dead server and its taking of the lock.
+  const flock = `touch ${asked}; until [ -e ${allowed} ]; do sleep 0.02; done; PATH=/usr/bin:/bin exec flock "$@"`;
+  writeFileSync(join(tools, "flock"), `#!/bin/sh\n${flock}\n`, { mode: 0o755 });
+  const env = { ONCEGUARD_HOME: home, PATH: `${tools}:${process.env.PATH}` };
+  const { child, output, done } = startCli(["listen", "news"], { env });
+  await expect.poll(() => output.stderr, { timeout: 20_000 }).toContain("Listening");
+
+  process.kill(pid(), "SIGKILL");
+  await expect.poll(() => existsSync(asked), { timeout: 20_000 }).toBe(true);
+  await stopLocalRedis(home);
+  writeFileSync(allowed, "");
+  child.kill("SIGTERM");
+  await done;
+  expect(await stopLocalRedis(home)).toBe(false);
+});
+
 test("a stale pid file that names a living process neither blocks a start nor gets that process ended", async () => {
   const { home, file, pid } = newHome();
   mkdirSync(file(""), { recursive: true });
