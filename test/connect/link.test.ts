@@ -120,6 +120,12 @@ test("faults raised inside a script keep their code, and no error shows an argum
   expect(inspect(errors, { showHidden: true, depth: 9 })).not.toContain("PAYLOAD");
 });
 
+test.each(["CROSSSLOT", "ERR CROSSSLOT"])("a proxy's %s names the option that it needs", async (start) => {
+  const { connection } = await throughProxy();
+  const refused = connection.call("EVAL", ["return { err = ARGV[1] }", 0, `${start} Keys in request don't hash`]);
+  await expect(refused).rejects.toMatchObject({ code: "INVALID_ADDRESS", message: expect.stringMatching(/sharded/) });
+});
+
 test("close fails what is waiting, and ends subscriptions and dedicated connections", async () => {
   const { proxy, connection } = await throughProxy({ timeout: "1m" });
   await connection.subscribe(["closing"], { onMessage() {}, onDown() {}, onUp() {} });

@@ -29,7 +29,12 @@ const REPLIES: [pattern: RegExp, code: ErrorCode, summary: string][] = [
     "The Redis user lacks a permission",
   ],
   [/^WRONGTYPE /, "WRONG_TYPE", "The key holds another type of value"],
-  [/^CROSSSLOT /, "INVALID_ADDRESS", "This Redis has several shards. Add the option sharded=true to its address"],
+  // Redis Enterprise has "ERR" in front.
+  [
+    /^(ERR )?CROSSSLOT /,
+    "INVALID_ADDRESS",
+    "This Redis has several shards. Add the option sharded=true to its address",
+  ],
   [/^OOM /, "OUT_OF_MEMORY", "Redis is out of memory"],
   [
     /^(LOADING|READONLY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|NOREPLICAS|UNBLOCKED|MOVED|ASK|REDIRECT) /,
