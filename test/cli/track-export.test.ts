@@ -25,8 +25,18 @@ test("track stores a value from a file that is too long for an argument", async 
   const item = ["8", "--prefix", "p", "--suffix", "completed"];
   expect(await cli("track", "update", ...item, "--value-file", file)).toMatchObject({ status: 0 });
   expect(JSON.parse((await cli("track", "check", ...item, "--json")).stdout).state).toMatchObject(value);
-  writeFileSync(file, "");
-  expect(await cli("track", "update", ...item, "--value-file", file)).toMatchObject({ status: 2 });
+});
+
+test.each([
+  ["nothing", "", "as JSON"],
+  ["a JSON string", '"done"\n', "object or array"],
+  ["null", "null\n", "object or array"],
+  ["too much", " ".repeat(5_000_000), "larger than"],
+])("--value-file refuses a file that holds %s", async (_, content, cause) => {
+  const file = join(tempFolder(), "value.json");
+  writeFileSync(file, content);
+  const refused = await cli("track", "update", "9", "--prefix", "p", "--suffix", "completed", "--value-file", file);
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining(cause) });
 });
 
 test("audit export takes filters, writes files and sheets, and audit sinks lists them", async () => {

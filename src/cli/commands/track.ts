@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { type Command, Option } from "commander";
 import { invalid, messageOf, type TrackRefusal, type TrackResponse } from "../../core/index.js";
 import { withGuard } from "../connection.js";
@@ -10,6 +11,8 @@ type Flags = Partial<Record<string, string>>;
 
 /** Answers are printed this many at a time, so that a fault does not hide which items were taken before it. */
 const AT_ONCE = 2048;
+/** More than any value that the tracker takes, so that a wrong file is refused without being read to its end. */
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
 export function addTrack(program: Command): void {
   program
@@ -21,7 +24,9 @@ export function addTrack(program: Command): void {
     .option("--suffix <text>", "its end, such as in_progress or completed")
     .option("--ttl <seconds>", "how long to keep the key; also a duration such as 2h (default: 1250000)")
     .option("--value <json>", 'what update stores (default: {"status": SUFFIX})')
-    .addOption(new Option("--value-file <file>", "the same from a file, or /dev/stdin").conflicts("value"))
+    .addOption(
+      new Option("--value-file <file>", "a JSON object or array from a file, or /dev/stdin").conflicts("value"),
+    )
     .option("--execution <id>", "the run that asks; update does not clear another run's in_progress key")
     .option("--workflow <id>", "that run's workflow")
     .option("--workflow-name <name>", "its name, for the published record")
@@ -35,14 +40,14 @@ export function addTrack(program: Command): void {
         ["Look at several", "onceguard track check 4711 4712 --prefix orders --suffix completed --json"],
       )}`,
     )
-    .action((action: string, itemIds: string[], flags: Flags, command: Command) => {
+    .action(async (action: string, itemIds: string[], flags: Flags, command: Command) => {
       const { execution: id, workflow: workflowId, channel, n8nUrl, workflowName } = flags;
       const shared = {
         action,
         keyPrefix: flags.prefix,
         keySuffix: flags.suffix,
         TTL: flags.ttl,
-        updateValue: flags.valueFile === undefined ? flags.value : readValue(flags.valueFile),
+        updateValue: flags.valueFile === undefined ? flags.value : await readValue(flags.valueFile),
         parentExecution: (id ?? workflowId) === undefined ? undefined : { id, workflowId },
       };
       const options = { channel, n8nUrl: n8nUrl || undefined, workflowName };
@@ -66,10 +71,13 @@ export function addTrack(program: Command): void {
 }
 
 /** An argument cannot be longer than 128 kB on Linux. */
-function readValue(file: string): string {
+async function readValue(file: string): Promise<string> {
   try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
-    JSON.parse(text);
+    const bytes = await buffer(createReadStream(file, { end: MAX_FILE_BYTES }));
+    if (bytes.length > MAX_FILE_BYTES) throw new Error("It is larger than 4 MiB.");
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    // The tracker would store any other text as a string, with its quotes and line break.
+    if (!(JSON.parse(text) instanceof Object)) throw new Error("It must hold an object or array.");
     // Passed on as text, so that long numbers keep their digits.
     return text;
   } catch (error) {
