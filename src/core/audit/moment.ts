@@ -1,7 +1,7 @@
 import { parseDuration } from "../duration.js";
 import { invalid, shown } from "../errors.js";
 
-const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/i;
+const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:Z|([+-]\d\d)(?::?(\d\d))?)?)?$/i;
 
 /** A moment as milliseconds since 1970. Other date forms are refused, since 01/02/2027 means two different days. */
 export function momentOf(given: unknown, name: string): number {
@@ -16,7 +16,8 @@ export function momentOf(given: unknown, name: string): number {
 
 /** A time with no zone is in UTC, as the log's own are. */
 function isoMoment(text: string): number {
-  const [, day = "", time = "00:00", zone = "Z"] = ISO.exec(text) ?? [];
+  const [, day = "", time = "00:00", zoneHours = "+00", zoneMinutes = "00"] = ISO.exec(text) ?? [];
+  const ms = Date.parse(`${day}T${time.replace(",", ".")}${zoneHours}:${zoneMinutes}`);
   // Date.parse would take 31 February for a day in March.
-  return new Date(day).toJSON()?.startsWith(day) ? Date.parse(`${day}T${time}${zone}`) : Number.NaN;
+  return new Date(day).toJSON()?.startsWith(day) ? ms : Number.NaN;
 }
