@@ -25,7 +25,7 @@ export interface ScheduleOptions {
 
 export interface ScheduleJob {
   readonly name: string;
-  /** Takes no more ticks in this process, and resolves when its run has ended, or at once for that run itself. */
+  /** Takes no more ticks in this process, and resolves when its run has ended. So the work must not await it. */
   stop(): Promise<void>;
 }
 
