@@ -32,4 +32,3 @@ export class Session {
     return new Terms({ ...fields, ...this.actor }, true);
   }
 }
-export { forLatest } from "./latest.js";

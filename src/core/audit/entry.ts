@@ -1,9 +1,11 @@
 // One stream entry holds the events of one batch. engine/close.lua writes its fields, which are those of the batch's
 // request and reply (engine/frame.ts): results, keys, terms, outcomes.
+
 import { Results } from "../engine/frame.js";
 import type { TermsFields } from "../engine/step.js";
 import { splitField } from "../key.js";
-import { forLatest } from "../session.js";
+import { forLatest } from "../latest.js";
+import { isoTime } from "../time.js";
 import type { AuditEvent } from "./types.js";
 
 export type StreamEntry = [id: Buffer, fields: Buffer[]];
@@ -11,7 +13,7 @@ export type StreamEntry = [id: Buffer, fields: Buffer[]];
 // On a quiet server every event has an entry of its own, and neighbouring entries repeat their terms and their time.
 const MAX_RECENT_TERMS = 32;
 const recentTerms = new Map<string, TermsFields[]>();
-const isoTimeOf = forLatest((ms: number) => new Date(ms).toISOString());
+const isoTimeOf = forLatest(isoTime);
 
 function termsListOf(text: string): TermsFields[] {
   let list = recentTerms.get(text);

@@ -1,8 +1,10 @@
 // Reads the partitions' logs as one, in order of time.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Engine } from "../engine/engine.js";
 import { invalid, isTransient } from "../errors.js";
 import { abortSignal, flag, optional, optionsReader, text } from "../options.js";
+import { isoTime } from "../time.js";
 import type { Entry } from "./entry.js";
 import { eventPicker } from "./filter.js";
 import { momentOf } from "./moment.js";
@@ -123,7 +125,7 @@ async function* gapsOfEmptiedLogs(sources: Source[]): AsyncGenerator<AuditPage> 
 }
 
 function gapAt(entryId: string, source: Source, missed: number): AuditGap {
-  const time = new Date(Number.parseInt(entryId, 10)).toISOString();
+  const time = isoTime(Number.parseInt(entryId, 10));
   return { id: `${entryId}-${source.stream.partition}-gap`, time, ...(missed > 0 && { missed }) };
 }
 

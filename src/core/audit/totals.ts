@@ -1,6 +1,7 @@
 import type { Engine } from "../engine/engine.js";
 import { invalid } from "../errors.js";
 import { integer, optionsReader } from "../options.js";
+import { isoTime } from "../time.js";
 import { momentOf } from "./moment.js";
 import { type AuditStream, decodeCursor, streamsOf } from "./stream.js";
 import type { AuditTotals, AuditTotalsOptions } from "./types.js";
@@ -26,7 +27,7 @@ export async function readTotals(engine: Engine, options: AuditTotalsOptions): P
       0,
     );
   return edges.slice(0, -1).map((edge, span) => ({
-    time: new Date(edge).toISOString(),
+    time: isoTime(edge),
     ran: rise(span, 0),
     stopped: rise(span, 1),
     failed: rise(span, 2),

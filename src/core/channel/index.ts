@@ -1,5 +1,6 @@
 import { nameText } from "../key.js";
-import { forLatest, type Session } from "../session.js";
+import { forLatest } from "../latest.js";
+import type { Session } from "../session.js";
 import { listen } from "./listen.js";
 import { publish } from "./publish.js";
 import type { Channel } from "./types.js";

@@ -1,7 +1,7 @@
 import type { Reply } from "../engine/step.js";
 import { invalid, OnceguardError, shown } from "../errors.js";
-import { isoTime } from "../lease/view.js";
 import { integer, optionsReader, type Rule } from "../options.js";
+import { isoTime } from "../time.js";
 import { type JobReader, readJobs } from "./job.js";
 import { DEAD_LETTERS, INSPECT } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";

@@ -1,7 +1,7 @@
 import { ownersResult, type Renewed, type RenewOptions } from "../lease/by-hand.js";
 import { optionalLeaseRule, progressRule } from "../lease/rules.js";
-import { isoTime } from "../lease/view.js";
 import { duration, flag, optional, optionsReader, text } from "../options.js";
+import { isoTime } from "../time.js";
 import { deadLettersOf } from "./dead-letters.js";
 import { type JobReader, readJobToken } from "./job.js";
 import { CONSUME, INSPECT } from "./programs.js";

@@ -1,5 +1,5 @@
+import { scanPartitions } from "../engine/scan.js";
 import { splitField } from "../key.js";
-import { scanPartitions } from "../lease/view.js";
 import type { Session } from "../session.js";
 import { INSPECT } from "./programs.js";
 import { DeliveryQueue } from "./queue.js";

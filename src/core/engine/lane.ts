@@ -1,9 +1,11 @@
 // Steps issued together travel in one script call. Two calls are kept in flight, each with about half of what is
 // outstanding, so that Node prepares one while Redis runs the other. A lone step leaves at the end of its tick.
 // With only two, a distant Redis would sit idle, so more follow when replies take long or full batches are waiting.
+
 import { performance } from "node:perf_hooks";
 import { isTransient, OnceguardError } from "../errors.js";
 import { refusal } from "../redis/faults.js";
+import { retryDelay } from "../time.js";
 import { type BatchReply, FIRST_DETAIL, MAX_STEPS, type Results } from "./frame.js";
 import { Queue } from "./queue.js";
 import type { Result, Step } from "./step.js";
@@ -18,7 +20,6 @@ export const MAX_UNANSWERED = USUAL_IN_FLIGHT * MAX_STEPS;
 const MIN_STEPS = 16;
 const MIN_STEPS_TO_DISK = 128;
 const MAX_BATCH_CHARACTERS = 256 * 1024;
-const MAX_RESEND_DELAY = 250;
 
 export interface Pending {
   step: Step;
@@ -54,7 +55,7 @@ export class Lane {
   /** Steps whose batch got no answer. Nothing else leaves before they do, which keeps the order. */
   private unanswered: Pending[] = [];
   private resendTimer: NodeJS.Timeout | undefined;
-  private resendDelay = 0;
+  private resends = 0;
 
   constructor(private readonly carrier: Carrier) {}
 
@@ -138,11 +139,13 @@ export class Lane {
     if (this.unanswered.length === 0) {
       if (this.queue.length > 0) this.schedule();
     } else if (this.batchesInFlight === 0) {
-      this.resendTimer = setTimeout(() => {
-        this.queue.putBack(this.unanswered.splice(0));
-        this.flush();
-      }, this.resendDelay);
-      this.resendDelay = Math.min(this.resendDelay * 2 + 10, MAX_RESEND_DELAY);
+      this.resendTimer = setTimeout(
+        () => {
+          this.queue.putBack(this.unanswered.splice(0));
+          this.flush();
+        },
+        retryDelay(this.resends++, 2, 200),
+      );
     }
   }
 
@@ -175,7 +178,7 @@ export class Lane {
       }
     }
     if (unconfirmed !== undefined && doubtful.length > 0) this.holdBack(doubtful, unconfirmed, sentAt);
-    else this.resendDelay = 0;
+    else this.resends = 0;
   }
 
   /** Keeps steps for another try. Each sees at least two, so one lost reply never fails a call. */

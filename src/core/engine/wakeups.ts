@@ -1,7 +1,9 @@
 // Scripts announce a change on Pub/Sub, and waiters listen. A message can be missed, so every waiter also polls.
+
 import { newToken } from "../lease/token.js";
 import type { Connection, Subscription } from "../redis/connection.js";
 import { wakeChannel } from "../redis/keys.js";
+import { timerDelay } from "../time.js";
 
 /** How often a waiter looks for itself, in milliseconds. */
 export const POLL_INTERVAL = 500;
@@ -44,7 +46,7 @@ export class Watch {
   async sleep(ms: number, signal?: AbortSignal): Promise<void> {
     this.wakeups.listen();
     if (!this.woken && !signal?.aborted) {
-      const timer = setTimeout(() => this.wake(), Math.min(Math.ceil(ms), 2 ** 31 - 1));
+      const timer = setTimeout(() => this.wake(), timerDelay(ms));
       const ignoreAbort = signal && wakeOnAbort(this, signal);
       await new Promise<void>((resolve) => {
         this.endSleep = resolve;

@@ -1,13 +1,14 @@
 // The steps that are the same for every lease that spans processes.
+
 import type { Duration } from "../duration.js";
 import type { Partition } from "../engine/partition.js";
 import type { Result } from "../engine/step.js";
 import { optional, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
+import { isoTime } from "../time.js";
 import { leaseLost, RENEW } from "./holder.js";
 import { optionalLeaseRule, progressRule } from "./rules.js";
 import { storedToken } from "./token.js";
-import { isoTime } from "./view.js";
 
 export interface RenewOptions {
   /** Default: the lease of the claim. */

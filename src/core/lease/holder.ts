@@ -1,5 +1,6 @@
 // The owner's side of a lease. It is trusted from the moment its request left, for its length less a margin, on a
 // clock that never jumps. Redis counts from a later moment, so `signal` aborts before anyone else can have the key.
+
 import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
 import type { Partition } from "../engine/partition.js";
@@ -7,6 +8,7 @@ import { Program } from "../engine/program.js";
 import { type Result, type Step, Terms } from "../engine/step.js";
 import { isTransient, OnceguardError } from "../errors.js";
 import { splitField } from "../key.js";
+import { timerDelay } from "../time.js";
 import { leaseLua } from "./fragments.js";
 import renewLua from "./renew.lua";
 import { progressRule } from "./rules.js";
@@ -178,8 +180,7 @@ export class Holder {
 
   private whileTrusted(answer: Promise<Result>, error: OnceguardError): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const left = Math.min(Math.max(this.trustUntil - performance.now(), 0), 2 ** 31 - 1);
-      const timer = setTimeout(reject, left, error);
+      const timer = setTimeout(reject, timerDelay(this.trustUntil - performance.now()), error);
       answer.then(resolve, reject).finally(() => clearTimeout(timer));
     });
   }

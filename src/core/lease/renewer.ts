@@ -3,6 +3,7 @@ import type { Engine } from "../engine/engine.js";
 import type { Partition } from "../engine/partition.js";
 import type { Result } from "../engine/step.js";
 import type { OnceguardError } from "../errors.js";
+import { timerDelay } from "../time.js";
 import { Holder } from "./holder.js";
 
 /** All leases that this process holds, on one timer. */
@@ -40,7 +41,7 @@ export class Renewer {
     if (time >= this.timerAt) return;
     clearTimeout(this.timer);
     this.timerAt = time;
-    this.timer = setTimeout(this.attend, Math.min(Math.max(time - performance.now(), 1), 2 ** 31 - 1)).unref();
+    this.timer = setTimeout(this.attend, timerDelay(time - performance.now())).unref();
   }
 
   close(reason: OnceguardError): void {

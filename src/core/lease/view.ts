@@ -1,8 +1,10 @@
 import { Program } from "../engine/program.js";
+import { literalPattern, scanPartitions } from "../engine/scan.js";
 import type { Reply, TermsFields } from "../engine/step.js";
 import { fieldPrefix, splitField } from "../key.js";
 import { optional, optionsReader, text } from "../options.js";
 import type { Session } from "../session.js";
+import { isoTime } from "../time.js";
 import { leaseLua, viewLua, waitersLua } from "./fragments.js";
 
 const VIEW = new Program(leaseLua, waitersLua, viewLua).unconfirmed();
@@ -35,10 +37,6 @@ export interface LeasesOptions {
 }
 
 const readOptions = optionsReader("leases", { kind: optional(text()) });
-
-export function isoTime(ms: number): string {
-  return new Date(ms).toISOString();
-}
 
 /** Reads what `viewOf` in view.lua made. */
 export function leaseView(reply: Reply): LeaseView {
@@ -80,27 +78,4 @@ export async function* listLeases(session: Session, options?: LeasesOptions): As
       if (seen.size < seen.add(`${leases.kind}:${leases.key}`).size) yield leases;
     }
   }
-}
-
-/** Runs a step that takes a cursor and answers [cursor, items] to its end in every partition. */
-export async function* scanPartitions(
-  session: Session,
-  program: Program,
-  fields: TermsFields,
-): AsyncGenerator<Reply[]> {
-  const terms = session.terms(fields);
-  for (const partition of (await session.engine.open()).partitions) {
-    let cursor = "0";
-    do {
-      const { detail } = await session.engine.run(program, { key: "scan:", terms, payload: cursor }, partition);
-      const [next, items] = detail as [Buffer, Reply[]];
-      cursor = String(next);
-      yield items;
-    } while (cursor !== "0");
-  }
-}
-
-/** A Redis pattern that matches just this text. */
-export function literalPattern(literal: string): string {
-  return literal.replace(/[*?[\]\\]/g, "\\$&");
 }

@@ -1,10 +1,11 @@
+import { forLatest } from "../latest.js";
 import { ownersResult, renewByHand, resetOutcome } from "../lease/by-hand.js";
 import { isGranted, withdraw } from "../lease/claim.js";
 import { fenceRule } from "../lease/rules.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { inspectLeases } from "../lease/view.js";
 import { optionsReader } from "../options.js";
-import { forLatest, type Session } from "../session.js";
+import type { Session } from "../session.js";
 import { LOCK, LockClaimer, type LockSettings, lockField, lockRules } from "./claim.js";
 import type { Lock } from "./types.js";
 

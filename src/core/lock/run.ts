@@ -1,11 +1,12 @@
 import type { Result } from "../engine/step.js";
 import type { Key } from "../key.js";
+import { forLatest } from "../latest.js";
 import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
 import { type Work, WorkContext } from "../lease/context.js";
 import { leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
 import { callable, optionsReader } from "../options.js";
-import { forLatest, type Session } from "../session.js";
+import type { Session } from "../session.js";
 import { LOCK, LockClaimer, type LockSettings, lockField, lockRules } from "./claim.js";
 import type { LockOptions, LockOutcome } from "./types.js";
 

@@ -1,10 +1,11 @@
 import type { Result } from "../engine/step.js";
+import { forLatest } from "../latest.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
 import { isGranted, withdraw } from "../lease/claim.js";
 import { newToken, storedToken } from "../lease/token.js";
-import { isoTime } from "../lease/view.js";
 import { flag, optionsReader } from "../options.js";
-import { forLatest, type Session } from "../session.js";
+import type { Session } from "../session.js";
+import { isoTime } from "../time.js";
 import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
 import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";

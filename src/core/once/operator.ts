@@ -1,11 +1,13 @@
+import { literalPattern, scanPartitions } from "../engine/scan.js";
 import type { Reply } from "../engine/step.js";
 import { fieldPrefix, splitField } from "../key.js";
 import { resetOutcome } from "../lease/by-hand.js";
 import { fenceRule } from "../lease/rules.js";
 import { newToken } from "../lease/token.js";
-import { isoTime, leaseView, literalPattern, scanPartitions } from "../lease/view.js";
+import { leaseView } from "../lease/view.js";
 import { abortSignal, choice, optionsReader, text } from "../options.js";
 import type { Session } from "../session.js";
+import { isoTime } from "../time.js";
 import { OPERATOR, onceField } from "./programs.js";
 import { decodeResult, encodeResult } from "./result.js";
 import type { Once } from "./types.js";

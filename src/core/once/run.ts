@@ -1,12 +1,13 @@
 import type { Result } from "../engine/step.js";
 import { messageOf, OnceguardError } from "../errors.js";
 import { type Key, splitField } from "../key.js";
+import { forLatest } from "../latest.js";
 import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
 import { type Work, WorkContext } from "../lease/context.js";
 import { leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
 import { callable, optionsReader } from "../options.js";
-import { forLatest, type Session } from "../session.js";
+import type { Session } from "../session.js";
 import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
 import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";

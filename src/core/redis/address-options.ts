@@ -1,6 +1,8 @@
 // The named options of an address: `name=value` in a StackExchange.Redis string or in a URL's query.
+
 import type { SecureVersion } from "node:tls";
 import { OnceguardError } from "../errors.js";
+import { LONGEST_TIMER } from "../time.js";
 
 /** Times are in milliseconds. */
 export interface AddressOptions {
@@ -24,7 +26,6 @@ export interface AddressOptions {
   channelPrefix?: string;
 }
 
-const LONGEST_TIMER = 2 ** 31 - 1;
 const TLS_VERSIONS: [string, SecureVersion][] = [
   ["tls12", "TLSv1.2"],
   ["tls13", "TLSv1.3"],

@@ -1,6 +1,8 @@
 // Every socket and timer of a connection lives under an AbortSignal, so that one abort leaves nothing behind.
+
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { retryDelay } from "../time.js";
 
 /** A controller that aborts with its parent, and leaves nothing on the parent once it has. */
 export function childOf(parent?: AbortSignal): AbortController {
@@ -13,8 +15,7 @@ export function childOf(parent?: AbortSignal): AbortController {
   return child;
 }
 
-/** The pause before another attempt to connect: 25 ms doubling to half a second, spread so that clients do not march. */
+/** The pause before another attempt to connect, of up to half a second. */
 export async function backOff(failures: number, signal: AbortSignal): Promise<void> {
-  const pause = Math.min(25 * 2 ** failures, 500) * (0.5 + Math.random() / 2);
-  await sleep(pause, undefined, { signal }).catch(() => {});
+  await sleep(retryDelay(failures, 16, 400), undefined, { signal }).catch(() => {});
 }

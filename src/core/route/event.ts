@@ -1,9 +1,10 @@
 // A stored delivery is its head as JSON, a line feed, and its body. JSON holds no line feed of its own.
+
 import { type Addition, valueStart } from "../delivery/add.js";
 import type { Job } from "../delivery/job.js";
 import { invalid, messageOf, OnceguardError, shown } from "../errors.js";
 import { keyText } from "../key.js";
-import { isoTime } from "../lease/view.js";
+import { isoTime } from "../time.js";
 import type { RouteDelivery, RouteEvent } from "./types.js";
 
 const MAX_IDS = 1000;

@@ -5,9 +5,10 @@ import { DeliveryQueue } from "../delivery/queue.js";
 import { consumeRules } from "../delivery/rules.js";
 import type { ConsumeOptions } from "../delivery/types.js";
 import { OnceguardError } from "../errors.js";
+import { forLatest } from "../latest.js";
 import { newToken } from "../lease/token.js";
 import { duration, integer, optionsReader, type Settings } from "../options.js";
-import { forLatest, type Session } from "../session.js";
+import type { Session } from "../session.js";
 import { encodeEvent, readDelivery } from "./event.js";
 import type { AcceptOptions, Route } from "./types.js";
 

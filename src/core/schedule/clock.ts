@@ -1,7 +1,9 @@
 // Redis's time, as this process can tell it from replies and a clock that never jumps. The machine's own date plays no
 // part. The estimate errs on the late side, and only says when to ask: the script decides whether a tick is due.
+
 import { performance } from "node:perf_hooks";
 import type { Result } from "../engine/step.js";
+import { timerDelay } from "../time.js";
 
 /** A correction of more milliseconds than this is worth setting the timers again. */
 const NOTICEABLE = 2;
@@ -57,7 +59,7 @@ export class RedisClock {
 
   private arm(alarm: Alarm): void {
     clearTimeout(alarm.timer);
-    alarm.timer = setTimeout(this.ring, Math.min(Math.max(Math.ceil(alarm.time - this.now()), 1), 2 ** 31 - 1), alarm);
+    alarm.timer = setTimeout(this.ring, timerDelay(alarm.time - this.now()), alarm);
   }
 
   private readonly ring = (alarm: Alarm): void => {

@@ -1,9 +1,10 @@
 // croner matches wall-clock readings, and knows nothing of zones here. What a clock change does is decided below, by
 // the rule of Vixie cron: an expression with a wildcard for its minute or hour follows real time, and any other names
 // times of day, each of which comes once.
+
 import type { Cron } from "croner";
 import { invalid, messageOf, shown } from "../errors.js";
-import { forLatest } from "../session.js";
+import { forLatest } from "../latest.js";
 import { Zone } from "./zone.js";
 
 /** The first tick after a time. */

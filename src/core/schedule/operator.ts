@@ -1,8 +1,8 @@
+import { scanPartitions } from "../engine/scan.js";
 import type { Result } from "../engine/step.js";
 import { ownersResult, renewByHand, resetOutcome } from "../lease/by-hand.js";
 import { fenceRule } from "../lease/rules.js";
 import { newToken, storedToken } from "../lease/token.js";
-import { scanPartitions } from "../lease/view.js";
 import { flag, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { OPERATOR, scheduleField } from "./programs.js";

@@ -1,7 +1,9 @@
 import type { Terms } from "../engine/step.js";
+import { forLatest } from "../latest.js";
 import { leaseRule, onCrashRule } from "../lease/rules.js";
 import { choice, duration, optional, type Settings, text } from "../options.js";
-import { forLatest, type Session } from "../session.js";
+import type { Session } from "../session.js";
+import { isoTime } from "../time.js";
 import type { Timing } from "./timing.js";
 
 export const scheduleRules = {
@@ -89,7 +91,7 @@ export class Plan {
       lease,
       ...(overlap === "queue" && { queue: true }),
       ...(onCrash === "hold" && { hold: true }),
-      ...(tick > 0 && { tick, expires: until, detail: { tick: new Date(tick).toISOString() } }),
+      ...(tick > 0 && { tick, expires: until, detail: { tick: isoTime(tick) } }),
     });
     return { tick, next, terms };
   }

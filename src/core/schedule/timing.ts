@@ -1,7 +1,7 @@
 import { formatDuration } from "../duration.js";
 import { partitionIndex } from "../engine/partition.js";
 import { invalid } from "../errors.js";
-import { forLatest } from "../session.js";
+import { forLatest } from "../latest.js";
 import { cronTicks, type NextTick } from "./cron.js";
 import type { ScheduleState } from "./types.js";
 import { firstWhere } from "./zone.js";

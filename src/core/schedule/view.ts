@@ -1,6 +1,7 @@
 import type { Reply } from "../engine/step.js";
 import { splitField } from "../key.js";
-import { isoTime, leaseView } from "../lease/view.js";
+import { leaseView } from "../lease/view.js";
+import { isoTime } from "../time.js";
 import type { TimingFields } from "./timing.js";
 import type { FinishedRun, ScheduleState } from "./types.js";
 

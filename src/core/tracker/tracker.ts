@@ -1,5 +1,7 @@
 import { OnceguardError } from "../errors.js";
-import { forLatest, type Session } from "../session.js";
+import { forLatest } from "../latest.js";
+import type { Session } from "../session.js";
+import { isoTime } from "../time.js";
 import { isObject } from "./json.js";
 import { Plan, type TrackSettings } from "./plan.js";
 import { type Request, readRequest } from "./request.js";
@@ -12,7 +14,7 @@ const MAX_REQUESTS = 100_000;
 const OWN_FAULTS = ["INVALID_ARGUMENT", "LIMIT_EXCEEDED", "WRONG_TYPE"];
 
 /** Formatting a date costs more than the rest of a request, and many requests share a millisecond. */
-const isoTimeOf = forLatest((ms: number) => new Date(ms).toISOString());
+const isoTimeOf = forLatest(isoTime);
 
 export class Tracker {
   private plan: Plan | undefined;

@@ -1,10 +1,12 @@
 // Keeps one export going: takes the sink's lease or stands by, and retries through faults of Redis and of the target.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { isTransient, messageOf, OnceguardError } from "../../errors.js";
 import { splitField } from "../../key.js";
 import { newToken } from "../../lease/token.js";
 import { abortSignal, callable, duration, flag, optional, optionsReader } from "../../options.js";
 import type { Session } from "../../session.js";
+import { retryDelay } from "../../time.js";
 import { momentOf } from "../moment.js";
 import { checkAuditOptions } from "../pages.js";
 import { encodeCursor, hasReached, streamsOf } from "../stream.js";
@@ -177,7 +179,7 @@ export class Exporter {
     const isHopeful = follow ? canPass || keepTrying : canPass && performance.now() - this.failingSince < retryFor;
     if (!isHopeful) throw error;
     this.session.engine.warn(error);
-    return Math.min(FIRST_RETRY * 2 ** this.failures++, LONGEST_RETRY) * (1 + Math.random() / 4);
+    return retryDelay(this.failures++, FIRST_RETRY, LONGEST_RETRY);
   }
 
   private async pause(ms: number): Promise<void> {

@@ -1,7 +1,7 @@
 import type { TermsFields } from "../../engine/step.js";
 import { nameText, splitField } from "../../key.js";
-import { isoTime } from "../../lease/view.js";
 import type { Session } from "../../session.js";
+import { isoTime } from "../../time.js";
 import { readLag } from "../totals.js";
 import { Exporter, readExportOptions } from "./exporter.js";
 import { type Note, runSinkStep } from "./note.js";
