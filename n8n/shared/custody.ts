@@ -68,6 +68,7 @@ export class Custody {
     this.execution = context.getExecutionId();
     this.node = context.getExecuteData().node.name;
     this.ledger = openLedger(data, this.node);
+    if (!this.ledger.executions.includes(this.execution)) this.ledger.executions.push(this.execution);
     this.heartbeat = new Heartbeat(redis, (reason, tokens) => this.lose(reason, tokens));
 
     onLeaving(context, (parks) => {
@@ -113,7 +114,7 @@ export class Custody {
 
   private finish(cancelled = false): Promise<void> {
     const data = liveData(this.context);
-    const verdictOf = verdictsIn(data, workflowOf(this.context), this.execution, this.node);
+    const verdictOf = verdictsIn(data, workflowOf(this.context), this.ledger.executions, this.node);
     const closing = this.close((ticket) => {
       const { ending, result }: Verdict = cancelled ? { ending: "failed", result: "Cancelled." } : verdictOf(ticket);
       return endTicket(this.guard, ticket, ending, result);

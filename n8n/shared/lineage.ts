@@ -1,5 +1,5 @@
 // Follows items through the results of an execution.
-import type { IDataObject, IRunData, IRunExecutionData, ITaskData } from "n8n-workflow";
+import type { IDataObject, IRunData, IRunExecutionData, ISourceData, ITaskData } from "n8n-workflow";
 
 /** An item's place: which output of which run of which node. */
 export interface Place {
@@ -54,6 +54,34 @@ export function tracer(runData: IRunData, node: string): (start: Place) => Place
     for (const id of path) origins.set(id, place);
     return place;
   };
+}
+
+/**
+ * Where the items of one output came from. That is the run's input, except in Loop Over Items: its input is the last
+ * round's result, and each item that it puts out names its own source.
+ */
+function sourcesOf(task: ITaskData | undefined, output: number): (ISourceData | null)[] {
+  const pairs = (task?.data?.main?.[output] ?? []).flatMap(({ pairedItem }) => pairedItem);
+  const named = pairs.flatMap((pair) => (typeof pair === "object" && pair.sourceOverwrite) || []);
+  return named.length > 0 && named.length === pairs.length ? named : [...named, ...(task?.source ?? [])];
+}
+
+/** The runs of `guard` whose first output led to these runs of `node`. */
+export function runsBehind(runData: IRunData, guard: string, node: string, starts: Set<number>): number[] {
+  const runs: number[] = [];
+  const seen = new Set<string>();
+  const sources = [...starts].flatMap((run) => runData[node]?.[run]?.source ?? []);
+  // This loop also visits what it appends.
+  for (const source of sources) {
+    if (!source) continue;
+    const { previousNode, previousNodeRun: run = 0, previousNodeOutput: output = 0 } = source;
+    const id = `${run} ${output} ${previousNode}`;
+    if (seen.has(id)) continue;
+    seen.add(id);
+    if (previousNode !== guard) for (const next of sourcesOf(runData[previousNode]?.[run], output)) sources.push(next);
+    else if (output === 0) runs.push(run);
+  }
+  return runs;
 }
 
 /** For each item on the first output of `guard`: what the last node that worked on it made of it. */

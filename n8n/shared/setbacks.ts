@@ -1,13 +1,14 @@
 // An execution also succeeds when a node carried on after an error, or another guard turned an item away. The work on
 // such an item is not known to have succeeded, so it must not be recorded as done.
 import type { IDataObject, INode, INodeExecutionData, IRunData } from "n8n-workflow";
-import { type Place, parentOf, placeName, tracer } from "./lineage.js";
+import { type Place, parentOf, placeName, runsBehind, tracer } from "./lineage.js";
 
 /** A node that may have a setback without ending its execution. */
 export type Fallible = Pick<INode, "name" | "type" | "onError" | "continueOnFail">;
 
 export interface Run {
-  execution: string;
+  /** Its execution, and those that it retries. */
+  executions: string[];
   runData: IRunData;
   nodes: Fallible[];
 }
@@ -36,7 +37,7 @@ function isSetback(node: Fallible, item: INodeExecutionData, output: number, out
   if (node.type === RUN_ONCE && output === 1 && item.json.onceguard) {
     // A copy that is running elsewhere, or held, may never be finished.
     const { status, link } = item.json.onceguard as IDataObject;
-    return status !== "duplicate" && !String(link).endsWith(`/executions/${run.execution}`);
+    return status !== "duplicate" && !run.executions.some((id) => String(link).endsWith(`/executions/${id}`));
   }
   if (node.onError === "continueErrorOutput") return output > 0 && output === outputs - 1;
   return continues(node) && isError(item);
@@ -61,21 +62,6 @@ function setbacksAt(node: Fallible, whole: Run): Place[] {
     }
   }
   return [...open.values()];
-}
-
-/** The runs of `guard` whose first output led to these runs of a node. */
-function runsBehind(runData: IRunData, guard: string, start: string, starts: Set<number>): number[] {
-  const runs: number[] = [];
-  const tasks = new Map([...starts].map((run): [string, [string, number]] => [`${start} ${run}`, [start, run]]));
-  for (const [node, run] of tasks.values()) {
-    for (const source of runData[node]?.[run]?.source ?? []) {
-      if (!source) continue;
-      const { previousNode, previousNodeRun = 0, previousNodeOutput = 0 } = source;
-      if (previousNode !== guard) tasks.set(`${previousNode} ${previousNodeRun}`, [previousNode, previousNodeRun]);
-      else if (previousNodeOutput === 0) runs.push(previousNodeRun);
-    }
-  }
-  return runs;
 }
 
 /** The name of a node that had a setback. */

@@ -31,6 +31,8 @@ export type Ticket = OnceTicket | LockTicket | QueueTicket | TicketOf<"schedule"
 
 /** What one node holds. */
 export interface Ledger {
+  /** The execution that opened the ledger, and the retries that inherited it. */
+  executions: string[];
   /** By `ticketName`. */
   tickets: Record<string, Ticket>;
   /** For each run of the node, the name of the ticket behind each item on its first output. */
@@ -54,7 +56,7 @@ export function ledgersOf(data: IRunExecutionData | undefined): Map<string, Ledg
 
 export function openLedger(data: IRunExecutionData, node: string): Ledger {
   const contexts = data.executionData?.contextData ?? {};
-  contexts[PREFIX + node] ??= { tickets: {}, passed: [] } satisfies Ledger;
+  contexts[PREFIX + node] ??= { executions: [], tickets: {}, passed: [] } satisfies Ledger;
   return contexts[PREFIX + node] as Ledger;
 }
 

@@ -26,11 +26,13 @@ function cutShort(
   workflow: Workflow,
   guard: string,
 ): Verdict | undefined {
-  const allowed = startData?.runNodeFilter;
+  const { runNodeFilter: allowed, destinationNode: step } = startData ?? {};
   if (!allowed) return undefined;
+  // In a loop, the nodes after the chosen one also lead to it. n8n allows them, but stops before them.
+  const later = step ? workflow.getChildNodes(step.nodeName) : [];
   const first = (workflow.connectionsBySourceNode[guard]?.main?.[0] ?? []).map(({ node }) => node);
   const work = first.flatMap((node) => [node, ...workflow.getChildNodes(node)]);
-  if (work.every((node) => allowed.includes(node))) return undefined;
+  if (work.every((node) => allowed.includes(node) && !later.includes(node))) return undefined;
   const ending = first.some((node) => resultData.runData[node]) ? "failed" : "unstarted";
   return { ending, result: "Only a part of the workflow was run." };
 }
@@ -39,7 +41,7 @@ function cutShort(
 export function verdictsIn(
   data: IRunExecutionData,
   workflow: Workflow,
-  execution: string,
+  executions: string[],
   guard: string,
 ): (ticket: Ticket) => Verdict {
   const { error, runData } = data.resultData;
@@ -55,7 +57,7 @@ export function verdictsIn(
     // A lock, a tick, or a sub-workflow that parked and whose key could not be left to it.
     if (!origin) return { ending: ticket.kind === "once" ? "unknown" : "succeeded" };
     if (partial) return partial;
-    setbacks ??= setbacksBehind(guard, { execution, runData, nodes: fallibleAmong(workflow.nodes) });
+    setbacks ??= setbacksBehind(guard, { executions, runData, nodes: fallibleAmong(workflow.nodes) });
     const setback = !ticket.lenient && setbacks(...origin);
     if (setback) return setbackAt(setback);
     return success(ticket, () => {
@@ -74,6 +76,7 @@ export function childVerdict(
   output?: IDataObject[],
 ): Verdict {
   if (!data) return { ending: "unknown" };
-  const setback = !ticket.lenient && anySetback({ ...child, runData: data.resultData.runData });
+  const run = { executions: [child.execution], nodes: child.nodes, runData: data.resultData.runData };
+  const setback = !ticket.lenient && anySetback(run);
   return setback ? setbackAt(setback) : success(ticket, () => output ?? outputOf(data));
 }

@@ -2,7 +2,7 @@ import { describe, test } from "vitest";
 import { outputOf } from "../support/api.js";
 import { guarded, manual, once, onceEach, times, verdict, withIds } from "../support/guards.js";
 import type { Stack } from "../support/stack.js";
-import { called, node, ours, reference, set, split, webhook, workflow } from "../support/workflow.js";
+import { called, node, oneByOne, ours, reference, set, split, webhook, workflow } from "../support/workflow.js";
 
 export function runOnce(stack: Stack) {
   const instant = () => stack.work((call) => call.finish());
@@ -192,10 +192,18 @@ export function runOnce(stack: Stack) {
       expect(statuses).toEqual(["failed", "failed", "done"]);
     });
 
+    test("Execute step inside a loop leaves out the work after the step", async ({ expect }) => {
+      const [loop, guard] = [oneByOne(), once({ key: "a", options: { productionKeysInTests: true } })];
+      const [first, last] = ["First", "Last"].map((name) => node(name, "noOp"));
+      const flow = await stack.save(workflow([manual(), loop, 1, guard, first, last, loop]));
+      expect(outputOf(await flow.test("Start", "First"), "Last")).toEqual([]);
+      expect((await stack.stateOf(flow)).status).toBe("failed");
+    });
+
     test("in a loop, items marked done or failed keep that mark whatever the execution does", async ({ expect }) => {
       let broken = true;
       const work = stack.work((call) => (broken && ["b", "d"].includes(call.item.id) ? call.fail() : call.finish()));
-      const loop = node("Loop", "splitInBatches", { batchSize: 1 });
+      const loop = oneByOne();
       const step = { ...work.node(), onError: "continueErrorOutput" };
       const failed = ours("Failed", "runOnce", { operation: "markFailed" });
       const stop = node("Stop", "code", {

@@ -2,7 +2,7 @@
 import { describe, test } from "vitest";
 import { guarded, lock, once, onceEach, verdict, withIds } from "../support/guards.js";
 import type { Stack } from "../support/stack.js";
-import { called, longWait, node, ours, reference, split, webhook, workflow } from "../support/workflow.js";
+import { called, longWait, node, oneByOne, ours, reference, split, webhook, workflow } from "../support/workflow.js";
 
 export function setbacks(stack: Stack) {
   const statuses = (flow, ids: string) =>
@@ -47,6 +47,33 @@ export function setbacks(stack: Stack) {
     });
 
     const swallowing = (work) => ({ ...work.node(), onError: "continueErrorOutput" });
+
+    test("ahead of the guard in a loop leaves the item before it done", async ({ expect }) => {
+      const [loop, work] = [oneByOne(), stack.work((call) => call.finish())];
+      const lookUp = swallowing(stack.work((call) => (call.item.id === "b" ? call.fail() : call.finish())));
+      const flow = await stack.publish(
+        workflow([webhook(), split(), loop, 1, lookUp, onceEach(), work.node("Real"), loop], [lookUp, 1, loop]),
+      );
+      await flow.send(withIds(..."abc"));
+      expect(await statuses(flow, "abc")).toEqual(["done", "free", "done"]);
+    });
+
+    test("after a loop fails all the items that were merged into it", async ({ expect }) => {
+      const [loop, merge] = [oneByOne(), node("Merge", "aggregate", { aggregate: "aggregateAllItemData" })];
+      const broken = swallowing(stack.work((call) => call.fail()));
+      const flow = await stack.publish(workflow([webhook(), split(), loop, 1, onceEach(), loop, merge, broken]));
+      await flow.send(withIds(..."abc"));
+      expect(await statuses(flow, "abc")).toEqual(["failed", "failed", "failed"]);
+    });
+
+    test("does not include a repeat within the execution, also after a Retry", async ({ expect }) => {
+      const work = stack.work((call) => (work.calls.length === 1 ? call.fail() : call.finish()));
+      const inner = { ...onceEach(), name: "Each" };
+      const flow = await stack.publish(workflow([webhook(), once(), split(), inner, work.node()]));
+      await flow.send({ id: "a", ...withIds(..."bb") });
+      await stack.retry(work.calls[0].execution);
+      expect(await statuses(flow, "ab")).toEqual(["done", "done"]);
+    });
 
     test.for([
       [{}, "held"],

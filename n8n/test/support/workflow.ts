@@ -37,6 +37,8 @@ export function webhook(parameters: object = {}) {
 
 export const called = () => node("Called", "executeWorkflowTrigger", { inputSource: "passthrough" });
 export const split = () => node("Split", "splitOut", { fieldToSplitOut: "body.items" });
+/** Its output 0 is "done", and 1 is the loop. */
+export const oneByOne = () => node("Loop", "splitInBatches", { batchSize: 1 });
 export const set = (name: string, expression: string) =>
   node(name, "set", { mode: "raw", jsonOutput: `={{ JSON.stringify(${expression}) }}` });
 /** Parks the execution until its resume address is called. */
