@@ -99,6 +99,21 @@ export function messaging(stack: Stack) {
       await expect.poll(stack.guard.list("slow").depth).toEqual({ ...idle, waiting: 1 });
     });
 
+    test("the list trigger goes on once a value's lease has ended, without word from n8n", async ({ expect }) => {
+      const work = stack.work();
+      const jobs = stack.guard.list("unreported");
+      await stack.publish(workflow([on("list", { list: "unreported", options: { lease: "3s" } }), work.node()]));
+      await jobs.push(["a", "b"]);
+      // To the trigger, an execution that stands still is like one whose end n8n has missed.
+      const stalled = await work.next();
+      const [start] = (await stack.n8n.execution(stalled.execution)).data.executionData.nodeExecutionStack;
+      await jobs.complete(start.data.main[0][0].onceguardTicket.token);
+      const next = await work.next();
+      expect(next.item).toMatchObject({ value: "b", attempt: 1 });
+      for (const call of [stalled, next]) call.finish();
+      await expect.poll(jobs.depth).toEqual(idle);
+    });
+
     test("a trigger on a key that is no list is refused when the workflow is published", async ({ expect }) => {
       await stack.redis.client.set("not-a-list", "x");
       const flow = await stack.publish(workflow([on("list", { list: "not-a-list" })]));
