@@ -11,6 +11,7 @@ interface Kept {
   length: number;
   /** When the claim, or the last renewal that succeeded, was sent. */
   sentAt: number;
+  isReported: boolean;
 }
 
 const LOOKS_PER_LEASE = 12;
@@ -19,7 +20,8 @@ const AT_ONCE = 1000;
 
 /**
  * Renews tickets at a holder's pace until they are dropped. It needs a connection only while a renewal is due, which
- * most work never reaches, and reports a loss in time even if it never gets one.
+ * most work never reaches, and reports a loss in time even if it never gets one. Like a holder, it goes on renewing
+ * after that until it is refused: work that cannot stop at once is still better off with nobody beside it.
  */
 export class TicketKeeper {
   private readonly kept = new Map<string, Kept>();
@@ -35,7 +37,7 @@ export class TicketKeeper {
   /** `age` is how many milliseconds of the lease have passed. */
   keep(ticket: Ticket, age = 0): void {
     const length = parseDuration(ticket.lease);
-    this.kept.set(ticket.token, { ticket, length, sentAt: performance.now() - age });
+    this.kept.set(ticket.token, { ticket, length, sentAt: performance.now() - age, isReported: false });
     const gap = Math.min(length / LOOKS_PER_LEASE, LONGEST_GAP_MS);
     if (gap >= this.gap) return;
     this.gap = gap;
@@ -50,6 +52,7 @@ export class TicketKeeper {
   stop(): void {
     this.kept.clear();
     clearInterval(this.timer);
+    this.gap = Number.POSITIVE_INFINITY;
   }
 
   /** Does all that the next look would be too late for. */
@@ -57,7 +60,7 @@ export class TicketKeeper {
     const next = performance.now() + this.gap;
     const before = (deadline: typeof renewalDue): Kept[] =>
       [...this.kept.values()].filter(({ sentAt, length }) => deadline(sentAt, length) < next);
-    this.lose(before(trustedUntil), "unanswered");
+    this.report(before(trustedUntil), "unanswered");
     const due = this.isRenewing ? [] : before(renewalDue);
     if (due.length === 0) return;
     this.isRenewing = true;
@@ -78,12 +81,15 @@ export class TicketKeeper {
         ),
       );
       await Promise.all(renewals);
-      this.lose(refused, "refused");
+      this.report(refused, "refused");
+      for (const { ticket } of refused) this.drop(ticket.token);
     }
   }
 
-  private lose(entries: Kept[], loss: Loss): void {
-    const tokens = entries.map(({ ticket }) => ticket.token).filter((token) => this.kept.delete(token));
+  private report(entries: Kept[], loss: Loss): void {
+    const news = entries.filter(({ ticket, isReported }) => !isReported && this.kept.has(ticket.token));
+    for (const kept of news) kept.isReported = true;
+    const tokens = news.map(({ ticket }) => ticket.token);
     if (tokens.length > 0) this.onLost(tokens, loss);
   }
 }

@@ -59,3 +59,15 @@ test("a keeper reports a ticket that it gets no connection for", async () => {
   const ticket = await claim(await redis.open(), "a", "1s");
   expect(await keep(ticket, () => new Promise(() => {}))).toEqual([[ticket.token], "unanswered"]);
 });
+
+test("a keeper that has reported a ticket as unanswered renews it when Redis is back", async () => {
+  const guard = await redis.open();
+  const ticket = await claim(guard, "a", "1s");
+  const expiry = async () => Date.parse(((await guard.once.inspect("a")) as { expiresAt: string }).expiresAt);
+  const first = await expiry();
+  let isAway = true;
+  const lost = keep(ticket, () => (isAway ? Promise.reject(new Error("away")) : Promise.resolve(guard)));
+  expect(await lost).toEqual([[ticket.token], "unanswered"]);
+  isAway = false;
+  await expect.poll(expiry, { timeout: 10_000 }).toBeGreaterThan(first);
+});
