@@ -1,2 +1,1 @@
-export type * from "./core/index.js";
-export { connect, fingerprintOf, OnceguardError, parseKey } from "./core/index.js";
+export * from "./core/library.js";

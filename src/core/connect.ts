@@ -1,11 +1,13 @@
 import { hostname } from "node:os";
+import type { Actor } from "./audit/types.js";
 import type { Duration } from "./duration.js";
 import { Engine } from "./engine/engine.js";
 import { invalid, type OnceguardError, shown } from "./errors.js";
 import { Guard } from "./guard.js";
 import { callable, duration, flag, integer, optional, optionsReader } from "./options.js";
-import { Connection, type ConnectionOptions, connectionOptionNames } from "./redis/connection.js";
-import { type Actor, actorRules, Session } from "./session.js";
+import { Connection, connectionOptionNames } from "./redis/connection.js";
+import type { ConnectionOptions } from "./redis/types.js";
+import { actorRules, Session } from "./session.js";
 import { parseSize } from "./size.js";
 
 export interface ConnectOptions extends ConnectionOptions, Actor {

@@ -1,22 +1,30 @@
 import { createAudit } from "./audit/index.js";
-import type { Audit } from "./audit/types.js";
+import type { Actor, Audit } from "./audit/types.js";
 import { createChannel } from "./channel/index.js";
+import type { Channel } from "./channel/types.js";
 import { listQueues } from "./delivery/overview.js";
 import type { QueueStatus } from "./delivery/types.js";
 import { createDoctor } from "./doctor/index.js";
+import type { Finding } from "./doctor/types.js";
 import type { Duration } from "./duration.js";
 import { createGather } from "./gather/index.js";
-import { type KeyLeases, type LeasesOptions, listLeases } from "./lease/view.js";
+import type { Gather } from "./gather/types.js";
+import type { KeyLeases, LeasesOptions } from "./lease/types.js";
+import { listLeases } from "./lease/view.js";
 import { createList } from "./list/index.js";
+import type { List } from "./list/types.js";
 import { createLock } from "./lock/index.js";
 import type { Lock } from "./lock/types.js";
 import { createOnce } from "./once/index.js";
 import type { Once } from "./once/types.js";
 import { duration, optionsReader } from "./options.js";
 import { createRoute } from "./route/index.js";
+import type { Route } from "./route/types.js";
 import { createSchedule } from "./schedule/index.js";
-import { type Actor, readActor, Session } from "./session.js";
+import type { Schedule } from "./schedule/types.js";
+import { readActor, Session } from "./session.js";
 import { createTracker } from "./tracker/index.js";
+import type { Track } from "./tracker/types.js";
 
 export interface CloseOptions {
   /** How long running work gets to finish and be recorded, before its signal aborts. Default "5s". */
@@ -31,6 +39,7 @@ export class Guard {
   // Features are made on first use, which keeps `as` cheap enough to call for each request.
   readonly #features = new Map<unknown, unknown>();
 
+  /** @internal */
   constructor(session: Session) {
     this.#session = session;
   }
@@ -50,42 +59,43 @@ export class Guard {
   }
 
   /** Runs work on each tick, in one of the processes that share the schedule, and never beside its last run. */
-  get schedule(): ReturnType<typeof createSchedule> {
+  get schedule(): Schedule {
     return this.#feature(createSchedule);
   }
 
   /** Collects a burst of values under a key, and hands them over as one batch. */
-  get gather(): ReturnType<typeof createGather> {
+  get gather(): <T = unknown>(name: string) => Gather<T> {
     return this.#feature(createGather);
   }
 
   /** A plain Redis list. */
-  get list(): ReturnType<typeof createList> {
+  get list(): (name: string) => List {
     return this.#feature(createList);
   }
 
   /** A plain Pub/Sub channel. */
-  get channel(): ReturnType<typeof createChannel> {
+  get channel(): (name: string) => Channel {
     return this.#feature(createChannel);
   }
 
   /** Checks, adds, updates or deletes an item's state on `prefix:id:suffix` keys. */
-  get track(): ReturnType<typeof createTracker> {
+  get track(): Track {
     return this.#feature(createTracker);
   }
 
   /** Takes in events once each, and keeps them until they are delivered. The webhook gateway stands on it. */
-  get route(): ReturnType<typeof createRoute> {
+  get route(): (name: string) => Route {
     return this.#feature(createRoute);
   }
 
   /** Looks for server settings that weaken the guarantees. */
-  get doctor(): ReturnType<typeof createDoctor> {
+  get doctor(): () => Promise<Finding[]> {
     return this.#feature(createDoctor);
   }
 
+  /** The log of every change and refusal. */
   get audit(): Audit {
-    return createAudit(this.#session);
+    return this.#feature(createAudit);
   }
 
   /** Every key that is running, crashed or held, in no order. */

@@ -1,7 +1,8 @@
 // A person names a key without saying which feature uses it, so these look in all of them.
+
 import type { Guard } from "./guard.js";
 import { type Key, keyText } from "./key.js";
-import type { ResetOutcome } from "./lease/by-hand.js";
+import type { ResetOutcome } from "./lease/types.js";
 import type { LockState } from "./lock/types.js";
 import type { OnceState } from "./once/types.js";
 import type { ScheduleState } from "./schedule/types.js";

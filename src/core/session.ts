@@ -1,14 +1,7 @@
+import type { Actor } from "./audit/types.js";
 import type { Engine } from "./engine/engine.js";
 import { Terms, type TermsFields } from "./engine/step.js";
 import { optional, optionsReader, text } from "./options.js";
-
-/** Who is behind a step, for the audit log. */
-export interface Actor {
-  /** Default: the host name and process id. */
-  who?: string;
-  /** The address of the run, such as an n8n execution. */
-  link?: string;
-}
 
 export const actorRules = {
   who: optional(text(undefined, { max: 256 })),

@@ -52,6 +52,11 @@ test("the tarball holds only what runs, its types and its notices, and loads eve
   const paths = packed.files.map(({ path }) => path);
   const needed = /^(README.md|CHANGELOG.md|LICENSE|package.json|dist\/(\w+\.c?js|THIRD.*|dashboard\/.*|types\/.*))$/;
   expect(paths.filter((path) => !needed.test(path))).toEqual([]);
+  const declarations = paths.filter((path) => path.endsWith(".d.ts") && !path.endsWith("/types.d.ts"));
+  expect(
+    declarations.map((path) => path.replace(/^.*\/|\.d\.ts$/g, "")).sort(),
+    "A public type belongs in its folder's types.ts",
+  ).toEqual(["connect", "duration", "errors", "fingerprint", "guard", "index", "key", "library"]);
 
   const read = (path: string) => readFileSync(join(repository, path), "utf8");
   const code = paths

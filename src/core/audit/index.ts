@@ -7,8 +7,6 @@ import { createSink, listSinks } from "./sink/index.js";
 import { readLag, readTotals } from "./totals.js";
 import type { Audit, AuditEvent, AuditReadOptions } from "./types.js";
 
-export { checkSinkOptions } from "./sink/index.js";
-
 const limitRule = integer(Number.MAX_SAFE_INTEGER);
 
 export function createAudit(session: Session): Audit {

@@ -4,6 +4,14 @@ import type { Sink, SinkState } from "./sink/types.js";
 
 export type * from "./sink/types.js";
 
+/** Who is behind a step, for the audit log. */
+export interface Actor {
+  /** Default: the host name and process id. */
+  who?: string;
+  /** The address of the run, such as an n8n execution. */
+  link?: string;
+}
+
 /** One change, or one refusal. It never holds a token, result or payload. */
 export interface AuditEvent {
   /** Unique in the namespace. */

@@ -5,8 +5,6 @@ import { listen } from "./listen.js";
 import { publish } from "./publish.js";
 import type { Channel } from "./types.js";
 
-export type * from "./types.js";
-
 export function createChannel({ engine }: Session): (name: string) => Channel {
   return forLatest((name: string) => {
     const channel = nameText(name, "The channel's name");

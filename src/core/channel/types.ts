@@ -1,5 +1,5 @@
 import type { OnceguardError } from "../errors.js";
-import type { Row } from "../redis/rows.js";
+import type { Row } from "../redis/types.js";
 
 export interface PublishOptions {
   /** Use sharded Pub/Sub (Redis 7 and later). Only sharded listeners hear it. */

@@ -1,7 +1,8 @@
 import type { Result, Terms } from "../engine/step.js";
 import { invalid } from "../errors.js";
-import { type TransferableContext, WorkContext } from "../lease/context.js";
+import { LeaseContext } from "../lease/context.js";
 import { type Holder, leaseLost } from "../lease/holder.js";
+import type { TransferableContext } from "../lease/types.js";
 import { type Job, jobToken } from "./job.js";
 import { CONSUME } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
@@ -29,7 +30,7 @@ export function hold(queue: DeliveryQueue, take: Take, lease: number): Attempt[]
   });
 }
 
-export class DeliveryContext extends WorkContext implements TransferableContext {
+export class DeliveryContext extends LeaseContext implements TransferableContext {
   readonly #attempt: Attempt;
 
   constructor(attempt: Attempt) {

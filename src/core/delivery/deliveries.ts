@@ -1,5 +1,6 @@
-import { ownersResult, type Renewed, type RenewOptions } from "../lease/by-hand.js";
+import { ownersResult } from "../lease/by-hand.js";
 import { optionalLeaseRule, progressRule } from "../lease/rules.js";
+import type { Renewed, RenewOptions } from "../lease/types.js";
 import { duration, flag, optional, optionsReader, text } from "../options.js";
 import { isoTime } from "../time.js";
 import { deadLettersOf } from "./dead-letters.js";

@@ -1,6 +1,5 @@
 import type { Duration } from "../duration.js";
-import type { Renewed, RenewOptions } from "../lease/by-hand.js";
-import type { TransferableContext } from "../lease/context.js";
+import type { Renewed, RenewOptions, TransferableContext } from "../lease/types.js";
 
 export type QueueKind = "list" | "gather" | "route";
 

@@ -1,14 +1,7 @@
 // Settings are read from INFO, since managed services block CONFIG. With several primaries the worst one counts.
-import { evictionOf, onlineReplicas } from "../engine/server.js";
 
-export interface Finding {
-  check: "version" | "eviction" | "memory" | "persistence" | "replicas" | "data";
-  /** "problem": guards will fail or forget as things stand. "warning": they will after some fault. */
-  level: "ok" | "warning" | "problem";
-  summary: string;
-  /** What to do about it. Present unless the level is "ok". */
-  advice?: string;
-}
+import { evictionOf, onlineReplicas } from "../engine/server.js";
+import type { Finding } from "./types.js";
 
 type Info = Record<string, string>;
 type Verdict = Omit<Finding, "check">;

@@ -1,9 +1,8 @@
 import { isWaitBlocked } from "../engine/replication.js";
 import { lossKey } from "../redis/keys.js";
 import type { Session } from "../session.js";
-import { examine, type Finding } from "./checks.js";
-
-export type { Finding } from "./checks.js";
+import { examine } from "./checks.js";
+import type { Finding } from "./types.js";
 
 export function createDoctor({ engine }: Session): () => Promise<Finding[]> {
   const { connection, settings } = engine;

@@ -11,8 +11,6 @@ import { inlineOf } from "./inline.js";
 import type { Gather } from "./types.js";
 import { addValue, keepRule, readBatch, repeatWindow, timingOf, timingRules } from "./values.js";
 
-export type * from "./types.js";
-
 const readAdd = optionsReader("add", { keep: keepRule }, ["id"]);
 const readConsume = optionsReader("consume", { ...consumeRules, ...timingRules });
 

@@ -1,6 +1,5 @@
 // The steps that are the same for every lease that spans processes.
 
-import type { Duration } from "../duration.js";
 import type { Partition } from "../engine/partition.js";
 import type { Result } from "../engine/step.js";
 import { optional, optionsReader } from "../options.js";
@@ -9,24 +8,9 @@ import { isoTime } from "../time.js";
 import { leaseLost, RENEW } from "./holder.js";
 import { optionalLeaseRule, progressRule } from "./rules.js";
 import { storedToken } from "./token.js";
+import type { Renewed, RenewOptions, ResetOutcome } from "./types.js";
 
-export interface RenewOptions {
-  /** Default: the lease of the claim. */
-  lease?: Duration;
-  /** A label that others see when they inspect the key. */
-  progress?: string;
-}
-
-export interface Renewed {
-  status: "renewed";
-  fence: number;
-  expiresAt: string;
-}
-
-/** "changed": the key has another fence by now, and was left alone. "absent": there was nothing to reset. */
-export interface ResetOutcome {
-  status: "reset" | "changed" | "absent";
-}
+export type { Renewed, RenewOptions };
 
 const readRenew = optionsReader("renew", { lease: optionalLeaseRule, progress: optional(progressRule) });
 

@@ -6,35 +6,9 @@ import { optional, optionsReader, text } from "../options.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
 import { leaseLua, viewLua, waitersLua } from "./fragments.js";
+import type { KeyLeases, LeasesOptions, LeaseView } from "./types.js";
 
 const VIEW = new Program(leaseLua, waitersLua, viewLua).unconfirmed();
-
-export interface LeaseView {
-  /** "crashed": past its deadline and free to take. "held": waiting for a person. */
-  status: "running" | "crashed" | "held";
-  fence: number;
-  attempt: number;
-  startedAt: string;
-  /** When the lease ends, or ended, unless it is renewed. */
-  expiresAt: string;
-  who?: string;
-  link?: string;
-  progress?: string;
-}
-
-export interface KeyLeases {
-  /** The feature: "once", "lock", "schedule" and so on. */
-  kind: string;
-  key: string;
-  /** One, except for a lock with a limit. */
-  holders: LeaseView[];
-  waiting: number;
-}
-
-export interface LeasesOptions {
-  /** Only this feature's leases. */
-  kind?: string;
-}
 
 const readOptions = optionsReader("leases", { kind: optional(text()) });
 

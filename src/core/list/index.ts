@@ -14,9 +14,6 @@ import { takerOf } from "./take.js";
 import { readLetter, readValue, siftText } from "./text.js";
 import type { List, ListConsumeOptions } from "./types.js";
 
-export type * from "../delivery/types.js";
-export type * from "./types.js";
-
 const readConsume = optionsReader("consume", {
   ...consumeRules,
   concurrency: integer(1, { max: 10_000 }),

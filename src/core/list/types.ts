@@ -1,6 +1,6 @@
 import type { ConsumeOptions, Consumer, Deliveries, Handler, Leased, RetryOptions } from "../delivery/types.js";
 import type { Duration } from "../duration.js";
-import type { Row } from "../redis/rows.js";
+import type { Row } from "../redis/types.js";
 
 export interface PushOptions {
   /** Default "left". With `pop` from the right that is a queue; "right" for both is a stack. */

@@ -2,9 +2,10 @@ import type { Result } from "../engine/step.js";
 import type { Key } from "../key.js";
 import { forLatest } from "../latest.js";
 import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
-import { type Work, WorkContext } from "../lease/context.js";
+import { LeaseContext } from "../lease/context.js";
 import { leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
+import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { LOCK, LockClaimer, type LockSettings, lockField, lockRules } from "./claim.js";
@@ -39,7 +40,7 @@ export function runLocked(session: Session): RunLocked {
     const holder = engine.renewer.hold(step.key, token, lease, answer);
     let value: T;
     try {
-      value = await work(new WorkContext(holder));
+      value = await work(new LeaseContext(holder));
     } catch (error) {
       await holder.finish(LOCK, release(true)).catch(engine.warn);
       throw error;

@@ -3,9 +3,10 @@ import { messageOf, OnceguardError } from "../errors.js";
 import { type Key, splitField } from "../key.js";
 import { forLatest } from "../latest.js";
 import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
-import { type Work, WorkContext } from "../lease/context.js";
+import { LeaseContext } from "../lease/context.js";
 import { leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
+import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
@@ -50,7 +51,7 @@ export function runOnce(session: Session): RunOnce {
     const holder = engine.renewer.hold(field, token, lease, answer);
     let value: T;
     try {
-      value = await work(new WorkContext(holder));
+      value = await work(new LeaseContext(holder));
     } catch (error) {
       const doubtful = holder.isAsGoodAsCrashed(error);
       const terms = session.terms({ action: "once.release", doubtful, hold: doubtful && onCrash === "hold" });

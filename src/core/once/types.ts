@@ -1,8 +1,6 @@
 import type { Duration } from "../duration.js";
 import type { Key } from "../key.js";
-import type { Renewed, RenewOptions, ResetOutcome } from "../lease/by-hand.js";
-import type { Work } from "../lease/context.js";
-import type { LeaseView } from "../lease/view.js";
+import type { LeaseView, Renewed, RenewOptions, ResetOutcome, Work } from "../lease/types.js";
 
 export interface OnceOptions {
   /** How long a crashed run blocks the key. Renewed while the work runs. Default "30s". */

@@ -4,12 +4,13 @@ import { type Argument, infoFields, routingKey } from "./commands.js";
 import { discover } from "./discover.js";
 import type { Action, Router } from "./link.js";
 import { childOf } from "./scope.js";
-import { type ConnectionOptions, type LinkSettings, readSettings } from "./settings.js";
+import { type LinkSettings, readSettings } from "./settings.js";
 import { type Subscription, type SubscriptionEvents, type SubscriptionKind, subscribe } from "./subscriber.js";
+import type { ConnectionOptions } from "./types.js";
 import { type Acknowledged, type Confirmation, waitForReplicas } from "./wait.js";
 
 export { connectionOptionNames } from "./settings.js";
-export type { Argument, ConnectionOptions, Subscription };
+export type { Argument, Subscription };
 
 /**
  * A link to Redis. A command is sent at most once: whether to repeat it is the caller's decision.

@@ -1,21 +1,10 @@
 // Sends many values and answers for each: the part that push and publish share. Nothing is ever sent twice.
-import { type ErrorCode, invalid, OnceguardError, shown } from "../errors.js";
+
+import { invalid, OnceguardError, shown } from "../errors.js";
 import { Refusal } from "./faults.js";
+import type { Row } from "./types.js";
 
-/** What became of one input value. */
-export interface Row {
-  isSuccess: boolean;
-  /** The outcome in words. */
-  message: string;
-  /** The input value, as given. */
-  request: unknown;
-  /** On a failed row: why. */
-  code?: ErrorCode;
-  /** On a failed row: true if Redis may have the value all the same, so that sending it again could double it. */
-  outcomeUnknown?: boolean;
-}
-
-export interface RowPlan<R extends Row> {
+interface RowPlan<R extends Row> {
   valuesPerCommand: number;
   /** Wait for each reply before the next command. On a Cluster, a redirected command could be overtaken. */
   oneAtATime?: boolean;

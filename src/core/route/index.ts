@@ -12,8 +12,6 @@ import type { Session } from "../session.js";
 import { encodeEvent, readDelivery } from "./event.js";
 import type { AcceptOptions, Route } from "./types.js";
 
-export type * from "./types.js";
-
 const acceptRules = { keep: duration("30d", { min: 1 }), maxBacklog: integer(1_000_000) };
 const readConsume = optionsReader("consume", { ...consumeRules, retryFor: duration("1d") });
 

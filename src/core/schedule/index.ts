@@ -5,13 +5,9 @@ import { Job } from "./job.js";
 import { scheduleOperator } from "./operator.js";
 import { Plan, type ScheduleSettings, scheduleRules } from "./plan.js";
 import { scheduleField } from "./programs.js";
-import type { TickContext } from "./run.js";
 import { Scheduler } from "./scheduler.js";
 import { phaseOf, timingOf } from "./timing.js";
 import type { Schedule, ScheduleJob, ScheduleOptions, ScheduleWork } from "./types.js";
-
-export type * from "./types.js";
-export type { TickContext };
 
 const MAX_SHARED_PLANS = 4096;
 

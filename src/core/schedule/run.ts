@@ -1,20 +1,20 @@
 import type { Engine } from "../engine/engine.js";
 import { messageOf, OnceguardError, shown } from "../errors.js";
 import { splitField } from "../key.js";
-import { TransferableContext } from "../lease/context.js";
+import { LeaseContext } from "../lease/context.js";
 import { type Holder, leaseLost } from "../lease/holder.js";
 import type { Plan } from "./plan.js";
 import { TICK } from "./programs.js";
-import type { ScheduleWork } from "./types.js";
+import type { ScheduleWork, TickContext } from "./types.js";
 
-/** What a schedule's work is given. */
-export class TickContext extends TransferableContext {
-  /** When this run was due, on Redis's clock. For a run that an operator asked for, the time of the request. */
+class RunContext extends LeaseContext implements TickContext {
   readonly tick: Date;
+  readonly handOver: () => string;
 
   constructor(holder: Holder, tick: number) {
     super(holder);
     this.tick = new Date(tick);
+    this.handOver = () => holder.handOver();
   }
 }
 
@@ -28,7 +28,7 @@ export async function runTick(
 ): Promise<boolean> {
   let ending = plan.complete;
   try {
-    await work(new TickContext(holder, tick));
+    await work(new RunContext(holder, tick));
   } catch (cause) {
     ending = plan.settings.onCrash === "hold" && holder.isAsGoodAsCrashed(cause) ? plan.hold : plan.fail;
     const message = `A run of schedule ${shown(splitField(holder.key)[1])} failed: ${messageOf(cause)}`;

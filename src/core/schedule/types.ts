@@ -1,7 +1,11 @@
 import type { Duration } from "../duration.js";
-import type { Renewed, RenewOptions, ResetOutcome } from "../lease/by-hand.js";
-import type { LeaseView } from "../lease/view.js";
-import type { TickContext } from "./run.js";
+import type { LeaseView, Renewed, RenewOptions, ResetOutcome, TransferableContext } from "../lease/types.js";
+
+/** What a schedule's work is given. */
+export interface TickContext extends TransferableContext {
+  /** When this run was due, on Redis's clock. For a run that an operator asked for, the time of the request. */
+  readonly tick: Date;
+}
 
 export type ScheduleWork = (context: TickContext) => unknown;
 

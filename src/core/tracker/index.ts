@@ -6,9 +6,6 @@ import { readRequest } from "./request.js";
 import { Tracker } from "./tracker.js";
 import type { Track, TrackOptions } from "./types.js";
 
-export { trackerRecordOf } from "./record.js";
-export type * from "./types.js";
-
 /** The link is stored and published, so a user name, password or query in the address is left out of it. */
 function n8nUrlRule(given: unknown, name: string): string {
   const address = text()(given, name).trim();

@@ -1,0 +1,20 @@
+// What the npm package exports. Its declarations are those that this file leads to, so it names no internal type.
+export type * from "./audit/types.js";
+export type * from "./channel/types.js";
+export { type ConnectOptions, connect } from "./connect.js";
+export type * from "./delivery/types.js";
+export type * from "./doctor/types.js";
+export type { Duration } from "./duration.js";
+export { type ErrorCode, OnceguardError } from "./errors.js";
+export type * from "./gather/types.js";
+export type { CloseOptions, Guard } from "./guard.js";
+export { type Key, type KeyPart, parseKey } from "./key.js";
+export type * from "./lease/types.js";
+export type * from "./list/types.js";
+export type * from "./lock/types.js";
+export { fingerprintOf } from "./once/fingerprint.js";
+export type * from "./once/types.js";
+export type * from "./redis/types.js";
+export type * from "./route/types.js";
+export type * from "./schedule/types.js";
+export type * from "./tracker/types.js";
