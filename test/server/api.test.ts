@@ -29,6 +29,7 @@ test("the tracker keeps the digits of long numbers", async () => {
     itemId: "820982911946154501",
     state: { orders: ["820982911946154503"] },
   });
+  expect(await redis.server.client.get("long:820982911946154501:")).toBe('{"orders":[820982911946154503]}');
 });
 
 describe("once", () => {

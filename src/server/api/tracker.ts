@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { TrackRequest } from "../../core/index.js";
+import { stringifyJson } from "../json.js";
 import type { Endpoints } from "./endpoints.js";
 import { anyJson } from "./fields.js";
 
@@ -38,17 +39,15 @@ export function trackerEndpoints(api: Endpoints): void {
       troubleshootExecutionUrl: z.string().nullable(),
       logMessage: z.string(),
     }),
-    run: (guard, { channel, n8nUrl, workflowName, ...request }) =>
-      guard.track(withLongIntegersAsText(request) as TrackRequest, { channel, n8nUrl, workflowName }),
+    run(guard, { channel, n8nUrl, workflowName, ...request }) {
+      request.parentExecution = asText(request.parentExecution);
+      request.updateValue = asText(request.updateValue);
+      return guard.track(request as TrackRequest, { channel, n8nUrl, workflowName });
+    },
   });
 }
 
-/** The tracker takes and gives such numbers as text. This changes `holder` itself, which nothing else has. */
-function withLongIntegersAsText(holder: Record<string, unknown>): unknown {
-  for (const name in holder) {
-    const value = holder[name];
-    if (typeof value === "bigint") holder[name] = String(value);
-    else if (typeof value === "object" && value !== null) withLongIntegersAsText(value as Record<string, unknown>);
-  }
-  return holder;
+/** JSON text is the form in which the tracker takes long numbers. */
+function asText(value: unknown): unknown {
+  return value !== null && (typeof value === "object" || typeof value === "bigint") ? stringifyJson(value) : value;
 }
