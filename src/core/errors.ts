@@ -72,6 +72,15 @@ export function invalid(message: string): OnceguardError {
   return new OnceguardError("INVALID_ARGUMENT", message);
 }
 
+/** `what` starts the sentence: "The key has 3000 characters; the limit is 2048." */
+export function overLimit(what: string, size: number, unit: string, limit: number): OnceguardError {
+  return new OnceguardError("LIMIT_EXCEEDED", `${what} has ${size} ${unit}; the limit is ${limit}.`);
+}
+
+export function hasCode(error: unknown, code: ErrorCode): boolean {
+  return error instanceof OnceguardError && error.code === code;
+}
+
 const TRANSIENT: ErrorCode[] = ["REDIS_UNAVAILABLE", "TIMEOUT", "NOT_REPLICATED"];
 
 /** Whether the same request can succeed later with nobody changing anything. */

@@ -1,5 +1,5 @@
 import { isInteger, parse } from "lossless-json";
-import { invalid, OnceguardError, shown } from "./errors.js";
+import { invalid, overLimit, shown } from "./errors.js";
 
 export type KeyPart = string | number | bigint;
 /** What identifies a piece of work. A number and its digits as a string are the same part. */
@@ -23,7 +23,7 @@ export function keyText(key: Key): string {
     text = partText(key, "The key");
     if (text[0] === "[" || text[0] === '"') text = JSON.stringify(text);
   }
-  return withinLimit(text, "The key");
+  return withinLength(text, MAX_KEY_LENGTH, "The key");
 }
 
 /**
@@ -55,10 +55,10 @@ function isTypedPart(part: unknown): boolean {
 /** Checks the name of a schedule, list or the like. `what` starts a sentence: "The schedule's name". */
 export function nameText(name: unknown, what: string): string {
   if (typeof name !== "string") throw invalid(`${what} must be a string; got ${shown(name)}.`);
-  return withinLimit(partText(name, what), what);
+  return withinLength(partText(name, what), MAX_KEY_LENGTH, what);
 }
 
-function partText(part: unknown, what: string): string {
+export function partText(part: unknown, what: string): string {
   if (typeof part === "string") {
     if (MISSING.test(part)) throw invalid(`${what} is ${shown(part)}. Is its field missing from the event?`);
     if (!part.isWellFormed()) throw invalid(`${what} holds half of a Unicode character. Was it cut short?`);
@@ -72,9 +72,9 @@ function partText(part: unknown, what: string): string {
   throw invalid(`${what} must be a string or a number; got ${shown(part)}. Is its field missing from the event?`);
 }
 
-function withinLimit(text: string, what: string): string {
-  if (text.length <= MAX_KEY_LENGTH) return text;
-  throw new OnceguardError("LIMIT_EXCEEDED", `${what} has ${text.length} characters; the limit is ${MAX_KEY_LENGTH}.`);
+export function withinLength(text: string, limit: number, what: string): string {
+  if (text.length <= limit) return text;
+  throw overLimit(what, text.length, "characters", limit);
 }
 
 /** A stored field is "kind:key". For once it is "o:key", since there are millions and each letter counts. */

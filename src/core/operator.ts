@@ -17,7 +17,7 @@ export interface KeyState {
 }
 
 /** One run, holder or schedule. It also carries whatever else its feature reports. */
-export interface KeyUse {
+interface KeyUse {
   kind: Kind;
   status: string;
   fence?: number;
@@ -34,7 +34,7 @@ export interface ResetKeyOptions {
 }
 
 /** "running": it needs `fence` or `force`. "ambiguous": several features use the key, so it needs `kind`. */
-export type ResetKeyStatus = ResetOutcome["status"] | "running" | "ambiguous";
+type ResetKeyStatus = ResetOutcome["status"] | "running" | "ambiguous";
 
 export async function inspectKey(guard: Guard, key: Key): Promise<KeyState> {
   // A bad key throws here, before there are promises that nobody would wait for.

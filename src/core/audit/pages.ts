@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Engine } from "../engine/engine.js";
 import { invalid, isTransient } from "../errors.js";
+import { MAX_KEY_LENGTH } from "../key.js";
 import { abortSignal, flag, optional, optionsReader, text } from "../options.js";
 import { isoTime } from "../time.js";
 import type { Entry } from "./entry.js";
@@ -18,7 +19,7 @@ const MAX_ENTRIES_PER_FETCH = 500;
 const readOptions = optionsReader(
   "audit",
   {
-    prefix: optional(text(undefined, { max: 2048 })),
+    prefix: optional(text(undefined, { max: MAX_KEY_LENGTH })),
     action: optional(text()),
     outcome: optional(text()),
     follow: flag(),

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { Engine } from "../engine/engine.js";
+import { literalPattern } from "../engine/scan.js";
 import { invalid, messageOf, OnceguardError } from "../errors.js";
 import { warnOfSlowStop } from "../lease/slow-stop.js";
 import { callable, flag, integer, optional, optionsReader } from "../options.js";
@@ -66,7 +67,7 @@ export async function listen(
   // Registered before subscribing, so that a guard that closes meanwhile waits for this listener too.
   const unregister = engine.stopOnClose(stop);
   const subscribing = engine.connection.subscribe(
-    [(pattern ? channelPrefix.replace(/[\\*?[\]]/g, "\\$&") : channelPrefix) + name],
+    [(pattern ? literalPattern(channelPrefix) : channelPrefix) + name],
     {
       onMessage(message, channel, bytes) {
         if (isStopping) return;

@@ -1,7 +1,8 @@
 // A consumer's life. Its intake leases jobs, they wait in its reserve, and its runner calls the handler. What was leased
 // and never started goes back to the queue.
+
 import type { Terms } from "../engine/step.js";
-import { isTransient, OnceguardError } from "../errors.js";
+import { hasCode, isTransient } from "../errors.js";
 import { warnOfSlowStop } from "../lease/slow-stop.js";
 import { newToken } from "../lease/token.js";
 import { callable } from "../options.js";
@@ -132,7 +133,7 @@ class Worker<Content> {
   private readonly track = (step: Promise<unknown>): void => {
     this.unsettled++;
     step.then(this.landed, (error: unknown) => {
-      const passes = isTransient(error) || (error instanceof OnceguardError && error.code === "LEASE_LOST");
+      const passes = isTransient(error) || hasCode(error, "LEASE_LOST");
       if (passes) this.queue.engine.warn(error);
       else this.fail(error);
       this.landed();

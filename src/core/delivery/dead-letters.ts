@@ -1,5 +1,5 @@
 import type { Reply } from "../engine/step.js";
-import { invalid, OnceguardError, shown } from "../errors.js";
+import { invalid, overLimit, shown } from "../errors.js";
 import { integer, optionsReader, type Rule } from "../options.js";
 import { isoTime } from "../time.js";
 import { type JobReader, readJobs } from "./job.js";
@@ -74,5 +74,5 @@ function checkedIds(ids: unknown): string[] {
     throw invalid(`Name dead letters with an array of their ids, or "all"; got ${shown(ids)}.`);
   }
   if (ids.length <= MAX_IDS) return ids;
-  throw new OnceguardError("LIMIT_EXCEEDED", `${ids.length} dead letters were named; the limit is ${MAX_IDS} a call.`);
+  throw overLimit("The call", ids.length, "ids", MAX_IDS);
 }

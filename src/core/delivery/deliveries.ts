@@ -1,8 +1,6 @@
-import { ownersResult } from "../lease/by-hand.js";
-import { optionalLeaseRule, progressRule } from "../lease/rules.js";
+import { ownersResult, readRenew, renewed } from "../lease/by-hand.js";
 import type { Renewed, RenewOptions } from "../lease/types.js";
 import { duration, flag, optional, optionsReader, text } from "../options.js";
-import { isoTime } from "../time.js";
 import { deadLettersOf } from "./dead-letters.js";
 import { type JobReader, readJobToken } from "./job.js";
 import { CONSUME, INSPECT } from "./programs.js";
@@ -10,7 +8,6 @@ import type { DeliveryQueue } from "./queue.js";
 import { releasePayload } from "./rules.js";
 import type { Deliveries, ReleaseOptions } from "./types.js";
 
-const readRenew = optionsReader("renew", { lease: optionalLeaseRule, progress: optional(progressRule) });
 const readRelease = optionsReader("release", {
   error: text("Released by hand.", { max: Number.POSITIVE_INFINITY }),
   retryAfter: optional(duration()),
@@ -34,14 +31,8 @@ export function deliveriesOf<Content>(queue: DeliveryQueue, read: JobReader<Cont
       const [takeToken, id] = readJobToken(token);
       const { lease, progress } = readRenew(options);
       const field = queue.leaseField(id);
-      const result = await queue.run(INSPECT, {
-        key: field,
-        terms: queue.terms("renew", { lease }),
-        token: takeToken,
-        payload: progress,
-      });
-      const { fence, detail } = ownersResult(result, field);
-      return { status: "renewed", fence, expiresAt: isoTime(detail as number) };
+      const step = { key: field, terms: queue.terms("renew", { lease }), token: takeToken, payload: progress };
+      return renewed(await queue.run(INSPECT, step), field);
     },
 
     async complete(token: string) {

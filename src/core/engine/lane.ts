@@ -3,7 +3,7 @@
 // With only two, a distant Redis would sit idle, so more follow when replies take long or full batches are waiting.
 
 import { performance } from "node:perf_hooks";
-import { isTransient, OnceguardError } from "../errors.js";
+import { hasCode, isTransient, OnceguardError } from "../errors.js";
 import { refusal } from "../redis/faults.js";
 import { retryDelay } from "../time.js";
 import { type BatchReply, FIRST_DETAIL, MAX_STEPS, type Results } from "./frame.js";
@@ -127,7 +127,7 @@ export class Lane {
       },
       (error: unknown) => {
         if (isTransient(error)) this.holdBack(batch, error, sentAt);
-        else for (const pending of batch) giveUp(pending, isOutOfMemory(error) ? outOfMemory() : error);
+        else for (const pending of batch) giveUp(pending, hasCode(error, "OUT_OF_MEMORY") ? outOfMemory() : error);
         this.landed(batch);
       },
     );
@@ -208,10 +208,6 @@ function giveUp(pending: Pending, error: unknown, outcomeUnknown?: boolean): voi
     }
   }
   pending.reject(error);
-}
-
-function isOutOfMemory(error: unknown): boolean {
-  return error instanceof OnceguardError && error.code === "OUT_OF_MEMORY";
 }
 
 function outOfMemory(): OnceguardError {

@@ -1,6 +1,5 @@
 // The steps that are the same for every lease that spans processes.
 
-import type { Partition } from "../engine/partition.js";
 import type { Result } from "../engine/step.js";
 import { optional, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
@@ -12,14 +11,13 @@ import type { Renewed, RenewOptions, ResetOutcome } from "./types.js";
 
 export type { Renewed, RenewOptions };
 
-const readRenew = optionsReader("renew", { lease: optionalLeaseRule, progress: optional(progressRule) });
+export const readRenew = optionsReader("renew", { lease: optionalLeaseRule, progress: optional(progressRule) });
 
 export async function renewByHand(
   session: Session,
   field: string,
   token: string,
   options?: RenewOptions,
-  partition?: Partition,
 ): Promise<Renewed> {
   const { lease, progress } = readRenew(options);
   const step = {
@@ -28,7 +26,11 @@ export async function renewByHand(
     terms: session.terms({ action: "lease.renew", lease }),
     payload: progress,
   };
-  const { fence, detail } = ownersResult(await session.engine.run(RENEW, step, partition), field);
+  return renewed(await session.engine.run(RENEW, step), field);
+}
+
+export function renewed(result: Result, field: string): Renewed {
+  const { fence, detail } = ownersResult(result, field);
   return { status: "renewed", fence, expiresAt: isoTime(detail as number) };
 }
 

@@ -4,7 +4,7 @@ import type { Duration } from "../duration.js";
 export interface WorkContext {
   /** Rises with every new owner of the key. Give it to a resource that can refuse an older one. */
   readonly fence: number;
-  /** 1 for the first try, then one more after each failure or crash. */
+  /** 1 for the first try, then one more after each failure or crash. Always 1 under a lock. */
   readonly attempt: number;
   /** Aborts when the lease was reset, or can no longer be trusted. The work should then stop. */
   readonly signal: AbortSignal;

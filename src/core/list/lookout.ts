@@ -1,9 +1,10 @@
 // Producers need nothing but LPUSH, so only a blocking command can tell an idle consumer of a value. Redis 6.0 has none
 // that leaves the list alone: BRPOPLPUSH moves the value to a list of ours, `arrived`, which every take empties first.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Lookout } from "../delivery/intake.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
-import { isTransient, OnceguardError } from "../errors.js";
+import { hasCode, isTransient } from "../errors.js";
 import type { Connection } from "../redis/connection.js";
 
 const BLOCK_SECONDS = 5;
@@ -28,7 +29,7 @@ export class ListLookout implements Lookout {
       await connection.call("BRPOPLPUSH", [name, partition.key(`arrived:${id}`), BLOCK_SECONDS]);
     } catch (error) {
       if (this.closing !== undefined) return;
-      if (!isTransient(error) && !(error instanceof OnceguardError && error.code === "OUT_OF_MEMORY")) throw error;
+      if (!isTransient(error) && !hasCode(error, "OUT_OF_MEMORY")) throw error;
       await sleep(RETRY_DELAY, undefined, { ref: false });
     }
   }

@@ -1,6 +1,6 @@
 import { literalPattern, scanPartitions } from "../engine/scan.js";
 import type { Reply } from "../engine/step.js";
-import { fieldPrefix, splitField } from "../key.js";
+import { fieldPrefix, MAX_KEY_LENGTH, splitField } from "../key.js";
 import { resetOutcome } from "../lease/by-hand.js";
 import { fenceRule } from "../lease/rules.js";
 import { newToken } from "../lease/token.js";
@@ -14,7 +14,7 @@ import type { Once } from "./types.js";
 
 const readReset = optionsReader("reset", { fence: fenceRule, to: choice("free", "done") }, ["value"]);
 const readSearch = optionsReader("search", { signal: abortSignal });
-const prefixRule = text(undefined, { max: 2048 });
+const prefixRule = text(undefined, { max: MAX_KEY_LENGTH });
 
 export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" | "search"> {
   const { engine } = session;

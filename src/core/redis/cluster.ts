@@ -1,6 +1,7 @@
 // Sends each command to the primary that serves its slot. A command goes to a second node only when the first has said
 // that it did not run it (MOVED, ASK), or when it was never written. The client library's own Cluster stands on the
 // offline queue that link.ts replaces, and cannot keep a WAIT on the socket of a script that was redirected.
+
 import slotOf from "cluster-key-slot";
 import { type Endpoint, tcpEndpoint } from "./address.js";
 import { dial, dialAny, type Server } from "./dial.js";
@@ -8,6 +9,7 @@ import { Refusal, unreachable } from "./faults.js";
 import { type Action, Link, type Router } from "./link.js";
 import { backOff } from "./scope.js";
 import type { LinkSettings } from "./settings.js";
+import { SLOT_COUNT } from "./slots.js";
 import type { Wire } from "./wire.js";
 
 type Range = [first: number, last: number];
@@ -130,7 +132,7 @@ export class ClusterRouter implements Router {
 
   #adopt(shards: Shard[]): void {
     this.#shards = shards;
-    this.#owners = new Array(16_384).fill(undefined);
+    this.#owners = new Array(SLOT_COUNT).fill(undefined);
     for (const { primary, range } of shards) this.#owners.fill(primary, range[0], range[1] + 1);
     for (const [label, link] of this.#links) {
       if (shards.some(({ primary }) => primary.label === label)) continue;

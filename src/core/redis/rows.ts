@@ -1,6 +1,6 @@
 // Sends many values and answers for each: the part that push and publish share. Nothing is ever sent twice.
 
-import { invalid, OnceguardError, shown } from "../errors.js";
+import { invalid, OnceguardError, overLimit, shown } from "../errors.js";
 import { Refusal } from "./faults.js";
 import type { Row } from "./types.js";
 
@@ -100,5 +100,5 @@ function badValue(value: unknown, row: string): OnceguardError {
   if (value instanceof Uint8Array) return invalid(`${row} is bytes, not UTF-8 text.`);
   if (typeof value !== "string") return invalid(`${row} must be a string; got ${shown(value)}.`);
   if (value.length <= MAX_VALUE) return invalid(`${row} is not valid Unicode text, so it cannot be stored exactly.`);
-  return new OnceguardError("LIMIT_EXCEEDED", `${row} has ${value.length} characters; the limit is ${MAX_VALUE}.`);
+  return overLimit(row, value.length, "characters", MAX_VALUE);
 }

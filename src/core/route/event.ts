@@ -2,7 +2,7 @@
 
 import { type Addition, valueStart } from "../delivery/add.js";
 import type { Job } from "../delivery/job.js";
-import { invalid, messageOf, OnceguardError, shown } from "../errors.js";
+import { invalid, messageOf, overLimit, shown } from "../errors.js";
 import { keyText } from "../key.js";
 import { isoTime } from "../time.js";
 import type { RouteDelivery, RouteEvent } from "./types.js";
@@ -61,5 +61,5 @@ function headText(head: unknown): string {
 }
 
 function within(size: number, limit: number, what: string, unit: string): void {
-  if (size > limit) throw new OnceguardError("LIMIT_EXCEEDED", `${what} has ${size} ${unit}; the limit is ${limit}.`);
+  if (size > limit) throw overLimit(what, size, unit, limit);
 }

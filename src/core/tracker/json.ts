@@ -1,5 +1,5 @@
 import { isSafeNumber, parse } from "lossless-json";
-import { invalid, messageOf, OnceguardError } from "../errors.js";
+import { invalid, messageOf } from "../errors.js";
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -29,9 +29,4 @@ export function writeJson(value: unknown, name: string): string {
     throw invalid(`${name} cannot be written as JSON: ${messageOf(error).split("\n")[0]}.`);
   }
   throw invalid(`${name} cannot be written as JSON.`);
-}
-
-export function withinLength(text: string, limit: number, name: string): string {
-  if (text.length <= limit) return text;
-  throw new OnceguardError("LIMIT_EXCEEDED", `${name} has ${text.length} characters; the limit is ${limit}.`);
 }

@@ -1,8 +1,9 @@
 // Requests come from n8n expressions, so numbers arrive as text, objects as JSON, and missing fields as null or "".
+
 import { parseDuration } from "../duration.js";
 import { invalid, shown } from "../errors.js";
-import { MAX_KEY_LENGTH, nameText } from "../key.js";
-import { isObject, readJson, withinLength, writeJson } from "./json.js";
+import { MAX_KEY_LENGTH, partText, withinLength } from "../key.js";
+import { isObject, readJson, writeJson } from "./json.js";
 import type { ParentExecution, TrackAction } from "./types.js";
 
 const DEFAULT_TTL = 1_250_000;
@@ -39,9 +40,9 @@ export function readRequest(request: unknown): Request {
   if (!isObject(request)) throw invalid(`A tracker request must be an object; got ${shown(request)}.`);
   const given = withExactNames(request);
   const action = actionOf(given.action);
-  const id = keyPart(given.itemId, "itemId");
-  const keyPrefix = isMissing(given.keyPrefix) ? "" : keyPart(given.keyPrefix, "keyPrefix");
-  const keySuffix = isMissing(given.keySuffix) ? "" : keyPart(given.keySuffix, "keySuffix");
+  const id = partText(given.itemId, "itemId");
+  const keyPrefix = isMissing(given.keyPrefix) ? "" : partText(given.keyPrefix, "keyPrefix");
+  const keySuffix = isMissing(given.keySuffix) ? "" : partText(given.keySuffix, "keySuffix");
   const stem = `${keyPrefix}:${id}:`;
   if (stem.startsWith("onceguard:{"))
     throw invalid('Keys that begin with "onceguard:{" are reserved. Change keyPrefix.');
@@ -117,15 +118,4 @@ function updateOf(given: unknown, keySuffix: string): Update {
   }
   const json = withinLength(writeJson(value, "updateValue"), MAX_VALUE_LENGTH, "updateValue");
   return { json, fields: isObject(value) ? value : {} };
-}
-
-function keyPart(given: unknown, name: string): string {
-  if (typeof given === "string") return nameText(given, name);
-  if (typeof given === "bigint" || (typeof given === "number" && Math.abs(given) <= Number.MAX_SAFE_INTEGER)) {
-    return String(given);
-  }
-  if (Number.isFinite(given)) {
-    throw invalid(`${name} is the number ${given}, too large to have kept all its digits. Pass it as a string.`);
-  }
-  throw invalid(`${name} must be a string or a number; got ${shown(given)}. Is it missing from the request?`);
 }

@@ -1,4 +1,4 @@
-import { OnceguardError } from "../errors.js";
+import { OnceguardError, overLimit } from "../errors.js";
 import { forLatest } from "../latest.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
@@ -30,12 +30,7 @@ export class Tracker {
   }
 
   async many(requests: readonly unknown[], settings: TrackSettings): Promise<(TrackResponse | TrackRefusal)[]> {
-    if (requests.length > MAX_REQUESTS) {
-      throw new OnceguardError(
-        "LIMIT_EXCEEDED",
-        `Got ${requests.length} requests; the limit is ${MAX_REQUESTS} a call.`,
-      );
-    }
+    if (requests.length > MAX_REQUESTS) throw overLimit("The call", requests.length, "requests", MAX_REQUESTS);
     // Across shards a request is several steps, so those for one item have to take turns.
     const turns = this.session.engine.connection.isSharded ? new Map<string, Promise<unknown>>() : undefined;
     const start = async (given: unknown): Promise<TrackResponse> => {
