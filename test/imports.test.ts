@@ -9,7 +9,7 @@ const WRONG_WAY = {
   src: ["./server/index.js"],
   "src/core": ["../cli/main.js", "ioredis", "fastify"],
   "src/core/redis": ["../engine/engine.js", "../session.js", "../../server/index.js"],
-  "src/core/engine": ["../once/result.js", "../delivery/queue.js", "../guard.js", "ioredis/built/Redis.js"],
+  "src/core/engine": ["../once/run.js", "../delivery/queue.js", "../guard.js", "ioredis/built/Redis.js"],
   "src/core/delivery": ["../list/pop.js"],
   "src/core/once": ["../lock/index.js", "../index.js", "../connect.js", "../../sinks/index.js", "ioredis"],
   "src/core/audit/sink": ["../../once/index.js", "../../guard.js"],

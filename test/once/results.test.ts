@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeResult, encodeResult } from "../../src/core/once/result.js";
+import { decodeResult, encodeResult } from "../../src/core/result.js";
 import { useRedis } from "../support/guard.js";
 
 const redis = useRedis();

@@ -5,8 +5,8 @@ import type { DeliveryQueue } from "../delivery/queue.js";
 import type { Result, Terms } from "../engine/step.js";
 import { invalid, OnceguardError } from "../errors.js";
 import { type Key, keyText, parseKey } from "../key.js";
-import { decodeResult, encodeResult, omissionOf } from "../once/result.js";
 import { duration, integer, optional, type Settings } from "../options.js";
+import { decodeResult, encodeResult, omissionOf } from "../result.js";
 import type { GatherBatch } from "./types.js";
 
 const MAX_VALUE_BYTES = 1024 * 1024;

@@ -4,13 +4,13 @@ import { ownersResult, renewByHand } from "../lease/by-hand.js";
 import { isGranted, withdraw } from "../lease/claim.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { flag, optionsReader } from "../options.js";
+import { encodeResult, omissionOf } from "../result.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
 import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
 import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";
 import { fetchResult, lacksResult, replayOf } from "./replay.js";
-import { encodeResult, omissionOf } from "./result.js";
 import type { Once } from "./types.js";
 
 const readClaim = optionsReader("claim", onceRules, ["fingerprint", "signal", "token"]);

@@ -6,10 +6,10 @@ import { fenceRule } from "../lease/rules.js";
 import { newToken } from "../lease/token.js";
 import { leaseView } from "../lease/view.js";
 import { abortSignal, choice, optionsReader, text } from "../options.js";
+import { decodeResult, encodeResult } from "../result.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
 import { OPERATOR, onceField } from "./programs.js";
-import { decodeResult, encodeResult } from "./result.js";
 import type { Once } from "./types.js";
 
 const readReset = optionsReader("reset", { fence: fenceRule, to: choice("free", "done") }, ["value"]);

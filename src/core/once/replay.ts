@@ -3,8 +3,8 @@
 import type { Engine } from "../engine/engine.js";
 import type { Result } from "../engine/step.js";
 import { isTransient } from "../errors.js";
+import { decodeResult, type Replayed } from "../result.js";
 import { Budget } from "./budget.js";
-import { decodeResult, type Replayed } from "./result.js";
 
 const DONE_LARGE = 2;
 /** Bounds what Redis has to buffer for one guard, however many duplicates arrive together. */

@@ -8,12 +8,12 @@ import { leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
 import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
+import { encodeResult, omissionOf } from "../result.js";
 import type { Session } from "../session.js";
 import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
 import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";
 import { fetchResult, lacksResult, replayOf } from "./replay.js";
-import { encodeResult, omissionOf } from "./result.js";
 import type { OnceOptions, OnceOutcome } from "./types.js";
 
 const readOptions = optionsReader("once", onceRules, ["fingerprint", "signal"]);

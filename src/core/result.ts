@@ -4,9 +4,9 @@
 //   ~…        any other value, as devalue writes it: dates, maps, big integers, bytes, cycles, class instances
 //   !…        why the value could not be stored
 import { DevalueError, parse, stringify } from "devalue";
-import { messageOf } from "../errors.js";
+import { messageOf } from "./errors.js";
 
-export const MAX_RESULT_BYTES = 4 * 1024 * 1024;
+const MAX_RESULT_BYTES = 4 * 1024 * 1024;
 
 /** Deeper than this is a cycle or close to one, and goes to the encoder that follows references. */
 const MAX_JSON_DEPTH = 64;
