@@ -2,7 +2,7 @@
 import { type Duration, formatDuration, parseDuration } from "./duration.js";
 import { invalid, shown } from "./errors.js";
 
-/** Turns what the caller gave, or `undefined`, into the value to use. */
+/** Turns what the caller gave, or `undefined`, into the value to use. It may be remembered, so it reads no clock. */
 export type Rule<T> = (given: unknown, name: string) => T;
 export type Settings<Rules> = { readonly [Name in keyof Rules]: Rules[Name] extends Rule<infer T> ? T : never };
 

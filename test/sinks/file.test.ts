@@ -48,6 +48,15 @@ test("each export adds what is new, and the sink's state says how far it is", as
   expect(await exportAudit(guard, { file: newFile(), since: Date.now() + 60_000 })).toMatchObject({ exported: 0 });
 });
 
+test("an age in since counts from each export, not from the first with those options", async () => {
+  const guard = await redis.open();
+  await exportAudit(guard, { file: newFile(), since: "0s" });
+  await logEvents(guard, 5);
+  const loggedAt = Date.now();
+  await expect.poll(Date.now).toBeGreaterThan(loggedAt + 1);
+  expect(await exportAudit(guard, { file: newFile(), since: "0s" })).toMatchObject({ exported: 0 });
+});
+
 describe.each([1, 4])("after a crash between write and save, with %i partitions", (partitions) => {
   test.each([0, 1, 5000])("rows are whole and single when %i bytes were not written", async (torn) => {
     const guard = await redis.open({ partitions });

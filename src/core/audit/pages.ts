@@ -63,10 +63,9 @@ class Source {
   }
 }
 
-/** Throws what reading with these options would. */
-export function checkAuditOptions(options: AuditOptions): void {
-  readOptions(options);
-  if (options.since !== undefined) momentOf(options.since, "since");
+/** Throws what reading with this filter would. */
+export function checkFilter(filter: Pick<AuditOptions, "prefix" | "action" | "outcome">): void {
+  readOptions(filter);
 }
 
 export async function* readPages(engine: Engine, options: AuditOptions = {}): AsyncGenerator<AuditPage> {

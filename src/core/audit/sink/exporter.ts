@@ -8,7 +8,7 @@ import { abortSignal, callable, duration, flag, optional, optionsReader } from "
 import type { Session } from "../../session.js";
 import { retryDelay } from "../../time.js";
 import { momentOf } from "../moment.js";
-import { checkAuditOptions } from "../pages.js";
+import { checkFilter } from "../pages.js";
 import { encodeCursor, hasReached, streamsOf } from "../stream.js";
 import { readLag } from "../totals.js";
 import type { AuditOptions } from "../types.js";
@@ -23,7 +23,6 @@ const LONGEST_RETRY = 32_000;
 const readOptions = optionsReader(
   "export",
   {
-    since: optional(momentOf),
     follow: flag(),
     keepTrying: flag(),
     lease: duration("10s", { min: 100, max: 3_600_000 }),
@@ -31,16 +30,17 @@ const readOptions = optionsReader(
     signal: abortSignal,
     onProgress: optional(callable<NonNullable<ExportOptions["onProgress"]>>),
   },
-  ["prefix", "action", "outcome"],
+  ["prefix", "action", "outcome", "since"],
 );
 
-type Settings = ReturnType<typeof readOptions> & { filter: AuditOptions };
+type Settings = ReturnType<typeof readOptions> & { filter: AuditOptions; since: number | undefined };
 
 export function readExportOptions(options: ExportOptions = {}): Settings {
   const settings = readOptions(options);
-  const filter = { prefix: options.prefix, action: options.action, outcome: options.outcome, since: settings.since };
-  checkAuditOptions(filter);
-  return { ...settings, filter: { ...filter, since: undefined } };
+  const filter = { prefix: options.prefix, action: options.action, outcome: options.outcome };
+  checkFilter(filter);
+  // An age counts from now, so the reader must not remember it.
+  return { ...settings, filter, since: optional(momentOf)(options.since, "since") };
 }
 
 export class Exporter {
