@@ -2,6 +2,7 @@
 // programs, so no control character in them reaches a terminal.
 import { writeSync } from "node:fs";
 import type { Command } from "commander";
+import { configure } from "safe-stable-stringify";
 
 /** Control characters, line separators, and the marks that reorder text. */
 const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
@@ -68,12 +69,14 @@ export function printLine(line: string): Promise<void> {
   return write(`${harmless(line)}\n`);
 }
 
+const stringifyAnything = configure({ deterministic: false });
+
 export function jsonText(value: unknown): string {
   try {
     return JSON.stringify(value);
   } catch {
-    // A stored result may hold a bigint. A replacer for every value would halve the speed of long listings.
-    return JSON.stringify(value, (_, part) => (typeof part === "bigint" ? String(part) : part));
+    // A stored result may hold a bigint or a cycle. Allowing for those in every value would slow long listings.
+    return stringifyAnything(value, (_, part) => (typeof part === "bigint" ? String(part) : part)) as string;
   }
 }
 

@@ -153,6 +153,13 @@ describe("status and reset", () => {
     expect((await guard.once.claim("again")).status).toBe("duplicate");
   });
 
+  test("status shows a result that refers to itself", async () => {
+    const order: Record<string, unknown> = { id: 1n };
+    order.self = order;
+    await guard.once("cyclic", () => order);
+    expect((await json("status", "cyclic")).once.value).toEqual({ id: "1", self: expect.stringContaining("Circular") });
+  });
+
   test("a living owner is removed only by its own fence", async () => {
     const { fence } = await guard.lock.claim("owned");
     expect((await run("reset", "owned")).status).toBe(75);
