@@ -268,3 +268,11 @@ describe("on a server that", () => {
     expect(guard.warnings).toMatchObject([{ code: "PERMISSION_DENIED" }]);
   });
 });
+
+test("JSON text that repeats a field is read alike with and without a long number in it", async () => {
+  const guard = await redis.open();
+  for (const id of ["1", "12345678901234567890"]) {
+    const updateValue = `{"status":"error","status":"completed","id":${id}}`;
+    expect(await guard.track({ ...finish(), updateValue })).toMatchObject({ status: "completed" });
+  }
+});

@@ -9,7 +9,10 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 export function readJson(text: string): unknown {
   try {
     if (!/\d{16}/.test(text)) return JSON.parse(text);
-    return parse(text, null, (digits) => (isSafeNumber(digits, { approx: true }) ? Number(digits) : digits));
+    return parse(text, null, {
+      parseNumber: (digits) => (isSafeNumber(digits, { approx: true }) ? Number(digits) : digits),
+      onDuplicateKey: ({ newValue }) => newValue,
+    });
   } catch {
     return undefined;
   }
