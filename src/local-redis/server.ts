@@ -2,7 +2,17 @@
 // that started it. Two servers therefore never share an append-only file, and whoever gets the lock knows that any
 // socket or pid file in the folder is stale.
 import { type ChildProcess, spawn } from "node:child_process";
-import { chmodSync, closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  closeSync,
+  existsSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { tryLock } from "./file-lock.js";
@@ -12,6 +22,7 @@ import { ask, SOCKET_NAME, socketPath } from "./socket.js";
 
 const LOCK = "redis.lock";
 const LOG = "redis.log";
+const MAX_LOG_BYTES = 1024 * 1024;
 const PID = "redis.pid";
 /** Made by a start and removed by a stop. No server is launched without it, which tells one that died from one that was stopped. */
 const WANTED = "redis.wanted";
@@ -104,7 +115,7 @@ function launchIfFree(folder: string): ChildProcess | undefined {
     const program = findServerProgram();
     chmodSync(folder, 0o700);
     for (const stale of [SOCKET_NAME, PID]) rmSync(join(folder, stale), { force: true });
-    log = openSync(join(folder, LOG), "w", 0o600);
+    log = openLog(join(folder, LOG));
     const server = spawn(
       program,
       Object.entries(SETTINGS).flatMap(([name, value]) => [`--${name}`, value]),
@@ -118,6 +129,12 @@ function launchIfFree(folder: string): ChildProcess | undefined {
     closeSync(lock);
     if (log !== undefined) closeSync(log);
   }
+}
+
+/** Keeps the last words of a server that died. One that cannot start is launched again and again, hence the limit. */
+function openLog(path: string): number {
+  if (existsSync(path) && statSync(path).size > MAX_LOG_BYTES) renameSync(path, `${path}.old`);
+  return openSync(path, "a", 0o600);
 }
 
 function unresponsive(folder: string): Error {

@@ -1,4 +1,13 @@
-import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
@@ -57,6 +66,21 @@ test("history survives a stop, and a kill that leaves the socket and pid file be
   process.kill(pid(), "SIGKILL");
   expect(existsSync(file("redis.sock"))).toBe(true);
   expect(await attempt()).toBe("");
+});
+
+test("the log of a server that died outlives its restart, and is set aside once it is large", async () => {
+  const { run, pid, file } = newHome();
+  const restartAfter = async (lastWords: string) => {
+    appendFileSync(file("redis.log"), lastWords);
+    process.kill(pid(), "SIGKILL");
+    await run(["status"]);
+  };
+  await run(["status"]);
+  await restartAfter("BUG REPORT\n");
+  expect(readFileSync(file("redis.log"), "utf8")).toContain("BUG REPORT");
+  await restartAfter("\n".repeat(2 ** 20));
+  expect(readFileSync(file("redis.log.old"), "utf8")).toContain("BUG REPORT");
+  expect(statSync(file("redis.log")).size).toBeLessThan(2 ** 20);
 });
 
 test("a running command starts a server again that died, but not one that was stopped", async () => {
