@@ -80,3 +80,17 @@ test.each([true, false])("a person can mark a key done after a release with hold
   await guard.once.reset("a", { fence, to: "done", value: "checked" });
   expect(await guard.once("a", () => "again")).toEqual({ status: "duplicate", value: "checked" });
 });
+
+test.each(["once", "lock"])(
+  "a %s claim whose answer is read after its lease still gives a running lease",
+  async (kind) => {
+    const guard = await redis.open();
+    await guard[kind].claim("loads the script");
+    const claim = guard[kind].claim("a", { lease: "1s" });
+    await new Promise(process.nextTick);
+    await new Promise(process.nextTick);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
+    expect(await claim).toMatchObject({ status: "claimed" });
+    expect(await guard[kind].inspect("a")).toMatchObject({ status: "running" });
+  },
+);

@@ -1,6 +1,6 @@
 import { forLatest } from "../latest.js";
 import { ownersResult, renewByHand, resetOutcome } from "../lease/by-hand.js";
-import { isGranted, withdraw } from "../lease/claim.js";
+import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
 import { fenceRule } from "../lease/rules.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { inspectLeases } from "../lease/view.js";
@@ -22,11 +22,15 @@ export function lockByHand(session: Session): Pick<Lock, keyof Lock> {
       const claimer = claimerFor(readClaim(options));
       const token = options?.token ?? newToken();
       const step = { key: lockField(key), token: storedToken(token), terms: claimer.terms };
-      const answer = await claimer.claim(step, step.token, options?.signal).catch((error: unknown) => {
+      const { lease } = claimer.settings;
+      try {
+        let answer = await claimer.claim(step, step.token, options?.signal);
+        if (isStale(answer, lease)) answer = await refresh(engine, LOCK, step, lease);
+        return isGranted(answer) ? { status: "claimed", token, fence: answer.fence } : { status: "busy" };
+      } catch (error) {
         withdraw(session, LOCK, step, error, options?.token);
         throw error;
-      });
-      return isGranted(answer) ? { status: "claimed", token, fence: answer.fence } : { status: "busy" };
+      }
     },
 
     renew: async (key, token, options) => renewByHand(session, lockField(key), token, options),

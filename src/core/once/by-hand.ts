@@ -7,10 +7,10 @@ import { flag, optionsReader } from "../options.js";
 import { encodeResult, omissionOf } from "../result.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
-import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
+import { claim, claimStep, followUp, needsFollowUp, type OnceSettings, onceRules, planClaim } from "./claim.js";
 import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";
-import { fetchResult, lacksResult, replayOf } from "./replay.js";
+import { replayOf } from "./replay.js";
 import type { Once } from "./types.js";
 
 const readClaim = optionsReader("claim", onceRules, ["fingerprint", "signal", "token"]);
@@ -27,13 +27,14 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
       const plan = planFor(readClaim(options));
       const token = options?.token ?? newToken();
       const step = claimStep(plan, onceField(key), storedToken(token), options);
-      const ask = (): Promise<Result> =>
-        claim(engine, plan, step, options?.signal).catch((error: unknown) => {
-          withdraw(session, ONCE, step, error, options?.token);
-          throw error;
-        });
-      let answer = await ask();
-      if (lacksResult(answer)) answer = await fetchResult(engine, step.key, answer, ask);
+      let answer: Result;
+      try {
+        answer = await claim(engine, plan, step, options?.signal);
+        if (needsFollowUp(plan, answer)) answer = await followUp(engine, plan, step, answer, options?.signal);
+      } catch (error) {
+        withdraw(session, ONCE, step, error, options?.token);
+        throw error;
+      }
       const { outcome, fence } = answer;
       if (isGranted(answer)) return { status: "claimed", token, fence, attempt: answer.tally };
 

@@ -2,11 +2,13 @@ import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
 import type { Result, Step, Terms } from "../engine/step.js";
 import { POLL_INTERVAL } from "../engine/wakeups.js";
+import { isGranted, isStale, refresh } from "../lease/claim.js";
 import { leaseRule, onCrashRule, waitRule } from "../lease/rules.js";
 import { abortSignal, duration, type Settings } from "../options.js";
 import type { Session } from "../session.js";
 import { fingerprintOf } from "./fingerprint.js";
 import { ONCE } from "./programs.js";
+import { lacksResult, withResult } from "./replay.js";
 import type { OnceOptions } from "./types.js";
 
 export const onceRules = { lease: leaseRule, keep: duration("30d"), wait: waitRule, onCrash: onCrashRule };
@@ -33,6 +35,26 @@ export function claimStep(plan: ClaimPlan, key: string, token: string, options: 
 
 export function claim(engine: Engine, plan: ClaimPlan, step: Step, signal?: AbortSignal): Promise<Result> {
   return plan.settings.wait === 0 ? engine.run(ONCE, step) : claimOrWait(engine, plan, step, signal);
+}
+
+/** Whether the answer to a claim cannot be acted on yet: a grant that came too late, or a duplicate without its result. */
+export function needsFollowUp({ settings }: ClaimPlan, answer: Result): boolean {
+  return isStale(answer, settings.lease) || lacksResult(answer);
+}
+
+export async function followUp(
+  engine: Engine,
+  plan: ClaimPlan,
+  step: Step,
+  first: Result,
+  signal?: AbortSignal,
+): Promise<Result> {
+  let answer = first;
+  while (needsFollowUp(plan, answer)) {
+    if (isGranted(answer)) answer = await refresh(engine, ONCE, step, plan.settings.lease);
+    else answer = (await withResult(engine, step.key, answer)) ?? (await claim(engine, plan, step, signal));
+  }
+  return answer;
 }
 
 /** Claims again whenever the running copy ends. If that one failed, a waiter is the next to run. */

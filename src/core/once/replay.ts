@@ -32,13 +32,8 @@ export function replayOf(answer: Answer): Replayed {
   return decodeResult(answer.largeResult ?? valueIn(recordOf(answer)));
 }
 
-/** Completes an answer that `lacksResult`. If the key has changed since, `claimAgain` gives the next answer. */
-export async function fetchResult(
-  engine: Engine,
-  field: string,
-  answer: Result,
-  claimAgain: () => Promise<Result>,
-): Promise<Answer> {
+/** Completes an answer that `lacksResult`. Undefined if the key has changed since. */
+export async function withResult(engine: Engine, field: string, answer: Result): Promise<Answer | undefined> {
   const record = recordOf(answer);
   const budget = budgets.get(engine) ?? new Budget(MAX_BYTES_IN_FLIGHT);
   budgets.set(engine, budget);
@@ -51,7 +46,6 @@ export async function fetchResult(
   const [value, recordAfter] = await budget.spend(Number(size), () =>
     readBoth().catch((error: unknown) => (isTransient(error) ? readBoth() : Promise.reject(error))),
   );
-  if (recordAfter?.equals(record)) return { ...answer, largeResult: value?.toString() ?? "!Redis has evicted it" };
-  const next = await claimAgain();
-  return lacksResult(next) ? fetchResult(engine, field, next, claimAgain) : next;
+  if (!recordAfter?.equals(record)) return undefined;
+  return { ...answer, largeResult: value?.toString() ?? "!Redis has evicted it" };
 }

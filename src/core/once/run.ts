@@ -2,7 +2,7 @@ import type { Result } from "../engine/step.js";
 import { messageOf, OnceguardError } from "../errors.js";
 import { type Key, splitField } from "../key.js";
 import { forLatest } from "../latest.js";
-import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
+import { isGranted, withdraw } from "../lease/claim.js";
 import { LeaseContext } from "../lease/context.js";
 import { leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
@@ -10,10 +10,10 @@ import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
 import { encodeResult, omissionOf } from "../result.js";
 import type { Session } from "../session.js";
-import { claim, claimStep, type OnceSettings, onceRules, planClaim } from "./claim.js";
+import { claim, claimStep, followUp, needsFollowUp, type OnceSettings, onceRules, planClaim } from "./claim.js";
 import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";
-import { fetchResult, lacksResult, replayOf } from "./replay.js";
+import { replayOf } from "./replay.js";
 import type { OnceOptions, OnceOutcome } from "./types.js";
 
 const readOptions = optionsReader("once", onceRules, ["fingerprint", "signal"]);
@@ -36,9 +36,7 @@ export function runOnce(session: Session): RunOnce {
     let answer: Result;
     try {
       answer = await claim(engine, plan, step, options?.signal);
-      if (isStale(answer, lease)) answer = await refresh(engine, ONCE, step, lease);
-      if (lacksResult(answer))
-        answer = await fetchResult(engine, field, answer, () => claim(engine, plan, step, options?.signal));
+      if (needsFollowUp(plan, answer)) answer = await followUp(engine, plan, step, answer, options?.signal);
     } catch (error) {
       withdraw(session, ONCE, step, error);
       throw error;
