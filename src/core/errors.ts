@@ -81,6 +81,11 @@ export function hasCode(error: unknown, code: ErrorCode): boolean {
   return error instanceof OnceguardError && error.code === code;
 }
 
+/** The values that a pop removed, or the rows of a push or publish, before this error cut it short. */
+export function salvage<T>(error: unknown): T[] {
+  return error instanceof OnceguardError && Array.isArray(error.value) ? error.value : [];
+}
+
 const TRANSIENT: ErrorCode[] = ["REDIS_UNAVAILABLE", "TIMEOUT", "NOT_REPLICATED"];
 
 /** Whether the same request can succeed later with nobody changing anything. */

@@ -1,7 +1,7 @@
 // All that a door may import: the library, and what only the doors need.
 export { checkSinkOptions } from "./audit/sink/index.js";
 export { formatDuration, parseDuration } from "./duration.js";
-export { invalid, messageOf, shown } from "./errors.js";
+export { hasCode, invalid, messageOf, overLimit, salvage, shown } from "./errors.js";
 export { keyText } from "./key.js";
 export * from "./library.js";
 export * from "./operator.js";
@@ -11,4 +11,5 @@ export { checkScheduleOptions } from "./schedule/index.js";
 export { parseSize } from "./size.js";
 export { endTicket, renewTicket, type Ticket, type TicketEnding } from "./ticket.js";
 export { type Loss, TicketKeeper } from "./ticket-keeper.js";
+export { timerDelay } from "./time.js";
 export { trackerRecordOf } from "./tracker/record.js";

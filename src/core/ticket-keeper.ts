@@ -1,7 +1,8 @@
 import { parseDuration } from "./duration.js";
+import { hasCode } from "./errors.js";
 import type { Guard } from "./guard.js";
 import { renewalDue, trustedUntil } from "./lease/holder.js";
-import { isLost, sendRenewal, type Ticket } from "./ticket.js";
+import { sendRenewal, type Ticket } from "./ticket.js";
 
 /** "refused": the lease was reset, taken over or ended. "unanswered": it could not be renewed in time. */
 export type Loss = "refused" | "unanswered";
@@ -77,7 +78,7 @@ export class TicketKeeper {
       const renewals = some.map((kept) =>
         sendRenewal(guard, kept.ticket).then(
           () => Object.assign(kept, { sentAt }),
-          (error) => isLost(error) && refused.push(kept),
+          (error) => hasCode(error, "LEASE_LOST") && refused.push(kept),
         ),
       );
       await Promise.all(renewals);

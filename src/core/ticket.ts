@@ -1,10 +1,11 @@
 // A ticket is a lease of any kind as plain data, for work that moves between threads and processes.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Duration, parseDuration } from "./duration.js";
-import { isTransient, OnceguardError } from "./errors.js";
+import { hasCode, isTransient } from "./errors.js";
 import type { Guard } from "./guard.js";
 import type { Key } from "./key.js";
-import type { Renewed, RenewOptions } from "./lease/by-hand.js";
+import type { Renewed, RenewOptions } from "./lease/types.js";
 
 export type Ticket = { token: string; lease: Duration } & (
   | { kind: "once"; key: Key; onFailure: "retry" | "hold" }
@@ -18,10 +19,6 @@ export type TicketEnding = "succeeded" | "failed" | "unknown" | "unstarted";
 
 const REPEAT_AFTER_MS = 250;
 const LONGEST_INSISTING_MS = 300_000;
-
-export function isLost(error: unknown): boolean {
-  return error instanceof OnceguardError && error.code === "LEASE_LOST";
-}
 
 export function sendRenewal(guard: Guard, ticket: Ticket, options?: RenewOptions): Promise<Renewed> {
   if (ticket.kind === "schedule") return guard.schedule.renew(ticket.key, ticket.token, options);
@@ -70,7 +67,7 @@ async function insist<T>({ lease }: Ticket, step: () => Promise<T>): Promise<T |
     try {
       return await step();
     } catch (error) {
-      if (isLost(error)) return undefined;
+      if (hasCode(error, "LEASE_LOST")) return undefined;
       const patience = Math.min(parseDuration(lease), LONGEST_INSISTING_MS);
       if (!isTransient(error) || performance.now() - start >= patience) throw error;
     }

@@ -1,7 +1,8 @@
 // JSON in which no number loses a digit. Where a double would, an integer is a bigint and any other number is its text.
+
 import { compareNumber, isInteger, isNumber, parse } from "lossless-json";
 import { configure } from "safe-stable-stringify";
-import { invalid, OnceguardError } from "../core/index.js";
+import { invalid, OnceguardError, overLimit } from "../core/index.js";
 
 const MAX_DEPTH = 64;
 const MAX_DIGITS = 256;
@@ -52,7 +53,8 @@ function hasOnlyDoubles(text: string): boolean {
     if (code === QUOTE) at = endOfString(text, at);
     else if (code === CLOSE_LIST || code === CLOSE_OBJECT) depth--;
     else if (code === OPEN_LIST || code === OPEN_OBJECT) {
-      if (++depth > MAX_DEPTH) throw overLimit(`The JSON is nested more than ${MAX_DEPTH} levels deep.`);
+      if (++depth > MAX_DEPTH)
+        throw new OnceguardError("LIMIT_EXCEEDED", `The JSON is nested more than ${MAX_DEPTH} levels deep.`);
     } else if (code >= ZERO && code <= NINE) {
       const start = at;
       let hasExponent = false;
@@ -60,7 +62,7 @@ function hasOnlyDoubles(text: string): boolean {
         hasExponent ||= next > NINE;
       }
       const length = at + 1 - start;
-      if (length > MAX_DIGITS) throw overLimit(`A number has ${length} digits; the limit is ${MAX_DIGITS}.`);
+      if (length > MAX_DIGITS) throw overLimit("A number", length, "digits", MAX_DIGITS);
       if (isPlain && (length > SAFE_DIGITS || hasExponent)) {
         const digits = text.slice(start, at + 1);
         isPlain = !isNumber(digits) || typeof exactly(digits) === "number";
@@ -73,10 +75,6 @@ function hasOnlyDoubles(text: string): boolean {
 function isInNumber(code: number): boolean {
   if (code > NINE) return code === SMALL_E || code === BIG_E;
   return code >= ZERO || code === DOT || code === MINUS || code === PLUS;
-}
-
-function overLimit(message: string): OnceguardError {
-  return new OnceguardError("LIMIT_EXCEEDED", message);
 }
 
 function endOfString(text: string, start: number): number {

@@ -28,13 +28,12 @@ export class Refusal extends Error {
   }
 }
 
-/** Any other code is a fault of Redis, which is 503 too: callers and senders try again. */
+/** Any other code is a full backlog or a fault of Redis, and gets 503: callers and senders try again. */
 const STATUS_BY_CODE: Partial<Record<ErrorCode, number>> = {
   INVALID_ARGUMENT: 400,
   LEASE_LOST: 409,
   WRONG_TYPE: 409,
   LIMIT_EXCEEDED: 413,
-  BACKLOG_FULL: 503,
 };
 
 export function problem(status: number, code: string, detail: string): Problem {

@@ -1,5 +1,5 @@
 import { deepCopy, type IExecuteFunctions, NodeOperationError } from "n8n-workflow";
-import { type GatherJoinOptions, type KeyPart, keyText, parseDuration } from "../../../src/core/index.js";
+import { type GatherJoinOptions, type KeyPart, keyText, parseDuration, timerDelay } from "../../../src/core/index.js";
 import type { Custody } from "../../shared/custody.js";
 import { eachSettled } from "../../shared/each-settled.js";
 import { runIndex } from "../../shared/engine.js";
@@ -47,7 +47,7 @@ async function claim(
     parseDuration(quiet, '"Go On When Quiet For"'),
     parseDuration(maxWait ?? "1m", '"Longest Burst"'),
   );
-  const late = AbortSignal.timeout(Math.min(burst + parseDuration(giveUp, '"Give Up After"'), 2 ** 31 - 1));
+  const late = AbortSignal.timeout(timerDelay(burst + parseDuration(giveUp, '"Give Up After"')));
   const signal = AbortSignal.any([late, context.getExecutionCancelSignal() ?? late]);
   // Waiting this long, the key's last batch may be with an execution that failed after a Wait, unseen.
   const overdue = setTimeout(() => settleAllEnded(context, custody.guard, "gather").catch(() => {}), burst + 1000);

@@ -1,5 +1,5 @@
 import type { IDataObject, IExecuteFunctions } from "n8n-workflow";
-import { type Guard, OnceguardError, type Row } from "../../../src/core/index.js";
+import { type Guard, type Row, salvage } from "../../../src/core/index.js";
 import { eachSettled } from "../../shared/each-settled.js";
 import { answered, type Result } from "../../shared/items.js";
 import { identifier } from "../../shared/keys.js";
@@ -7,11 +7,6 @@ import { parameter } from "../../shared/parameter.js";
 import { asText, received } from "./values.js";
 
 type Side = "left" | "right";
-
-/** What a call achieved before it was cut short. */
-function salvage<T>(error: unknown): T[] {
-  return error instanceof OnceguardError && Array.isArray(error.value) ? error.value : [];
-}
 
 /**
  * Publishes or pushes one value per item, in order. Once anything has been sent, a failure is a row that says so

@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import { type Command, Option } from "commander";
-import { invalid, OnceguardError, type PopOptions } from "../../core/index.js";
+import { invalid, type PopOptions, salvage } from "../../core/index.js";
 import { wholeNumber } from "../arguments.js";
 import { withGuard } from "../connection.js";
 import { examples } from "../help.js";
@@ -44,7 +44,7 @@ export function addPop(program: Command): void {
           let fault: unknown;
           const values = await list.pop({ side, max: wanted }).catch((error: unknown) => {
             fault = error;
-            return error instanceof OnceguardError && Array.isArray(error.value) ? (error.value as string[]) : [];
+            return salvage<string>(error);
           });
           try {
             await Promise.all(new Set(values.map((value) => write(format(value, { value })))));

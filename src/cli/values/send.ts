@@ -1,6 +1,7 @@
 // What push and publish share: values in, a row for each out, one group in memory at a time.
+
 import type { Command } from "commander";
-import { type Guard, OnceguardError, type Row } from "../../core/index.js";
+import { type Guard, type Row, salvage } from "../../core/index.js";
 import { checkedAddress, openGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { jsonLine, notice, remark, wantsJson, write } from "../output.js";
@@ -50,10 +51,10 @@ export async function sendInput<R extends Row>(command: Command, given: string[]
       const isFirst = guard === undefined;
       guard ??= await openGuard(command);
       const rows = await sending.send(guard, values as string[], isFirst).catch(async (error: unknown) => {
-        if (!(error instanceof OnceguardError && Array.isArray(error.value))) throw error;
-        const partial = error.value as R[];
+        const partial = salvage<R>(error);
+        if (partial.length === 0) throw error;
         // Where nothing at all was sent, the error says everything.
-        if (wantsJson(command) || !isFirst || error.outcomeUnknown || partial[0]?.isSuccess) {
+        if (wantsJson(command) || !isFirst || partial.some((row) => row.outcomeUnknown) || partial[0]?.isSuccess) {
           await report(partial, group);
           notice(`Nothing after ${unit.toLowerCase()} ${read} was sent.`);
         }

@@ -9,8 +9,6 @@ import { optionalLeaseRule, progressRule } from "./rules.js";
 import { storedToken } from "./token.js";
 import type { Renewed, RenewOptions, ResetOutcome } from "./types.js";
 
-export type { Renewed, RenewOptions };
-
 export const readRenew = optionsReader("renew", { lease: optionalLeaseRule, progress: optional(progressRule) });
 
 export async function renewByHand(

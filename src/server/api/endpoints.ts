@@ -1,9 +1,11 @@
 // The three kinds of endpoint. Each is declared once, and that declaration checks requests and writes the OpenAPI text.
+
 import type { FastifyInstance, FastifyReply, FastifyRequest, FastifySchema } from "fastify";
 import { z } from "zod";
 import type { Actor, Guard } from "../../core/index.js";
+import { overLimit } from "../../core/index.js";
 import type { Context } from "../context.js";
-import { PROBLEM_TYPE, problemOf, problemSchema, Refusal } from "../problem.js";
+import { PROBLEM_TYPE, problemOf, problemSchema } from "../problem.js";
 import { actor } from "./fields.js";
 import { checked, itemReader, readBody } from "./input.js";
 import { Pacer } from "./pacer.js";
@@ -85,7 +87,7 @@ export class Endpoints {
       const given = readBody(request, config.server.maxBody);
       if (!Array.isArray(given)) return run(given, reply).then(counted);
       if (given.length <= MAX_BULK) return this.#pacer.run(given.length, () => runAll(given, reply));
-      throw new Refusal(413, "LIMIT_EXCEEDED", `The bulk call has ${given.length} items; the limit is ${MAX_BULK}.`);
+      throw overLimit("The bulk call", given.length, "items", MAX_BULK);
     });
   }
 

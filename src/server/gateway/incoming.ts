@@ -1,7 +1,8 @@
 // A sender's request, and the paths that pick values out of it.
+
 import type { IncomingHttpHeaders } from "node:http";
 import { parse as parseForm } from "node:querystring";
-import { invalid, OnceguardError, shown } from "../../core/index.js";
+import { hasCode, invalid, shown } from "../../core/index.js";
 import { unpacked } from "../bodies.js";
 import { parseJson } from "../json.js";
 
@@ -79,7 +80,7 @@ function jsonOrNothing(text: string): unknown {
     // trimStart also drops a byte order mark.
     return parseJson(text.trimStart());
   } catch (error) {
-    if (error instanceof OnceguardError && error.code === "INVALID_ARGUMENT") return undefined;
+    if (hasCode(error, "INVALID_ARGUMENT")) return undefined;
     throw error;
   }
 }
