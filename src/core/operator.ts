@@ -1,5 +1,4 @@
 // A person names a key without saying which feature uses it, so these look in all of them.
-
 import type { Guard } from "./guard.js";
 import { type Key, keyText } from "./key.js";
 import type { ResetOutcome } from "./lease/types.js";

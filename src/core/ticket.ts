@@ -1,5 +1,4 @@
 // A ticket is a lease of any kind as plain data, for work that moves between threads and processes.
-
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Duration, parseDuration } from "./duration.js";
 import { hasCode, isTransient } from "./errors.js";

@@ -1,5 +1,4 @@
 // JSON in which no number loses a digit. Where a double would, an integer is a bigint and any other number is its text.
-
 import { compareNumber, isInteger, isNumber, parse } from "lossless-json";
 import { configure } from "safe-stable-stringify";
 import { invalid, OnceguardError, overLimit } from "../core/index.js";

@@ -1,5 +1,4 @@
 // What push and publish share: values in, a row for each out, one group in memory at a time.
-
 import type { Command } from "commander";
 import { type Guard, type Row, salvage } from "../../core/index.js";
 import { checkedAddress, openGuard } from "../connection.js";

@@ -1,6 +1,5 @@
 // A consumer's life. Its intake leases jobs, they wait in its reserve, and its runner calls the handler. What was leased
 // and never started goes back to the queue.
-
 import type { Terms } from "../engine/step.js";
 import { hasCode, isTransient } from "../errors.js";
 import { warnOfSlowStop } from "../lease/slow-stop.js";

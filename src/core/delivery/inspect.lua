@@ -44,7 +44,7 @@ steps['delivery.dead'] = function(_, _, terms)
   return 'found', math.max(lastFence, micros), 0, { withValues(q, out), cursor }
 end
 
--- On a Cluster a list's own registration lies beside the list, where nobody would look. Terms: isListed.
+-- With shards a list's own registration lies beside the list, where nobody would look. Terms: isListed.
 steps['delivery.register'] = function(id, _, terms)
   logged = false
   hasRoom()

@@ -20,7 +20,7 @@ export async function* scanQueues(session: Session): AsyncGenerator<DeliveryQueu
   }
 }
 
-/** Lists a queue that lies beside a user's key on a Cluster. Any other is listed by its own steps. */
+/** Lists a queue that lies beside a user's key, as where Redis has shards. Any other is listed by its own steps. */
 export async function register(queue: DeliveryQueue, isListed = true): Promise<void> {
   await queue.open();
   if (queue.partition.isAudited) return;

@@ -41,7 +41,7 @@ async function tidy(queue: DeliveryQueue): Promise<void> {
   const isForgotten = async (): Promise<boolean> =>
     (await queue.run(TIDY, { key: queue.id, terms: queue.terms("tidy", AGES) })).outcome === "forgotten";
   if (!(await isForgotten()) || queue.partition.isAudited) return;
-  // On a Cluster this is a second step, and a consumer may have started since the first.
+  // With shards this is a second step, and a consumer may have started since the first.
   await register(queue, false);
   if (!(await isForgotten())) await register(queue);
 }

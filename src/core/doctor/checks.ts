@@ -1,5 +1,4 @@
 // Settings are read from INFO, since managed services block CONFIG. With several primaries the worst one counts.
-
 import { evictionOf, onlineReplicas } from "../engine/server.js";
 import type { Finding } from "./types.js";
 

@@ -10,7 +10,7 @@ export class Partition {
   /** The primary that answered for it last. */
   primary: Primary | undefined;
 
-  /** `isAudited` is false beside a user's key on a Cluster: there, events are passed on after the change. */
+  /** `isAudited` is false beside a user's key where Redis has shards: there, events are passed on after the change. */
   constructor(
     private readonly prefix: string,
     readonly isAudited: boolean,

@@ -1,6 +1,5 @@
 // Producers need nothing but LPUSH, so only a blocking command can tell an idle consumer of a value. Redis 6.0 has none
 // that leaves the list alone: BRPOPLPUSH moves the value to a list of ours, `arrived`, which every take empties first.
-
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Lookout } from "../delivery/intake.js";
 import type { DeliveryQueue } from "../delivery/queue.js";

@@ -1,7 +1,6 @@
 // Sends each command to the primary that serves its slot. A command goes to a second node only when the first has said
 // that it did not run it (MOVED, ASK), or when it was never written. The client library's own Cluster stands on the
 // offline queue that link.ts replaces, and cannot keep a WAIT on the socket of a script that was redirected.
-
 import slotOf from "cluster-key-slot";
 import { type Endpoint, tcpEndpoint } from "./address.js";
 import { dial, dialAny, type Server } from "./dial.js";

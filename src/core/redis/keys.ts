@@ -19,7 +19,7 @@ export function partitionPrefix(tag: string): string {
   return `onceguard:{${tag}}:`;
 }
 
-/** On a Cluster, the prefix of the keys that share a slot with a key of the user's. */
+/** Where Redis has shards, the prefix of the keys that share a slot with a key of the user's. */
 export function besidePrefix(tag: string): string {
   return `onceguard:{${tag}}:beside:`;
 }

@@ -1,5 +1,4 @@
 // Sends many values and answers for each: the part that push and publish share. Nothing is ever sent twice.
-
 import { invalid, OnceguardError, overLimit, shown } from "../errors.js";
 import { Refusal } from "./faults.js";
 import type { Row } from "./types.js";

@@ -1,5 +1,4 @@
 // Requests come from n8n expressions, so numbers arrive as text, objects as JSON, and missing fields as null or "".
-
 import { parseDuration } from "../duration.js";
 import { invalid, shown } from "../errors.js";
 import { MAX_KEY_LENGTH, partText, withinLength } from "../key.js";

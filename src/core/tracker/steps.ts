@@ -1,4 +1,4 @@
-// Runs a request: as one step where an item's keys can be reached together, and as ordered steps on a Cluster.
+// Runs a request: as one step where an item's keys can be reached together, and as ordered steps across shards.
 import type { Engine } from "../engine/engine.js";
 import { MAX_UNANSWERED } from "../engine/lane.js";
 import { Program } from "../engine/program.js";

@@ -1,7 +1,7 @@
 -- Steps on the user's own keys. A step's key is "track:" and the Redis key.
 --
--- Terms    detail (record.ts), ttl, valueEnd, channel, client. With `alone`, the step is one part of a request on a
---          Cluster: it keeps to its own key, and neither logs nor publishes.
+-- Terms    detail (record.ts), ttl, valueEnd, channel, client. With `alone`, the step is one part of a request across
+--          shards: it keeps to its own key, and neither logs nor publishes.
 -- Payload  the record to publish, up to its ending. For `add` it has a winner's ending; for `update` a line break and
 --          the value to store follow.
 -- Detail   [stored value, its milliseconds left, 1 if in_progress was cleared, why publishing failed], or none.
@@ -135,7 +135,7 @@ define('track.delete', function(key)
   return '+'
 end, removed)
 
--- The second halves of `update` and `add` on a Cluster.
+-- The second halves of `update` and `add` across shards.
 define('track.clear', function(key, terms)
   local letter = judgeHold(key, terms)
   hasRoom()

@@ -26,6 +26,7 @@ const letter = z.object({
   attempts: z.int(),
   failedAt: time,
   value: z.string().optional().describe("Of a list."),
+  base64: z.string().optional().describe("Of a list: the exact bytes of a value that is not UTF-8."),
   key: field.key.optional(),
   values: z.array(z.unknown()).optional().describe("Of a gather."),
   eventId: z.string().optional().describe("Of a route: its key in the audit log."),

@@ -1,5 +1,4 @@
 // The three kinds of endpoint. Each is declared once, and that declaration checks requests and writes the OpenAPI text.
-
 import type { FastifyInstance, FastifyReply, FastifyRequest, FastifySchema } from "fastify";
 import { z } from "zod";
 import type { Actor, Guard } from "../../core/index.js";

@@ -1,5 +1,4 @@
 // A sender's request, and the paths that pick values out of it.
-
 import type { IncomingHttpHeaders } from "node:http";
 import { parse as parseForm } from "node:querystring";
 import { hasCode, invalid, shown } from "../../core/index.js";
