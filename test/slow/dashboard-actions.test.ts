@@ -181,6 +181,15 @@ test("a held key is found and released with the keyboard alone", async () => {
   await expectText(focused).toBe("Allow retry");
   await page.keyboard.press("Enter");
   await expectText(focused).toBe("Cancel");
+
+  // A press that comes before the browser has reported the closing opens it again.
+  await dialog.evaluate((element: HTMLDialogElement) => {
+    const reported = new Promise((resolve) => element.addEventListener("close", resolve));
+    element.close();
+    (document.activeElement as HTMLElement).click();
+    return reported.then(() => {});
+  });
+  await expectText(focused).toBe("Cancel");
   await tabTo("Allow retry");
   await page.keyboard.press("Enter");
   await expect.poll(() => audited(guard), SOON).toEqual(["once.reset freed"]);

@@ -39,6 +39,7 @@ const NOT_DONE = new Map([
   ["busy", "Nothing was changed: a process is using it."],
 ]);
 
+/** A new object at each press. A dialog reports its closing late, perhaps after the next has been asked for. */
 const asked = new Store<Action | undefined>(undefined);
 const operator = remembered("name");
 const toast = new Store<{ text: string } | undefined>(undefined);
@@ -48,7 +49,7 @@ export function ActionButtons({ actions }: { actions: Action[] }): VNode {
   return (
     <span class="tools">
       {actions.map((action) => (
-        <button key={action.verb} type="button" aria-haspopup="dialog" onClick={() => asked.set(action)}>
+        <button key={action.verb} type="button" aria-haspopup="dialog" onClick={() => asked.set({ ...action })}>
           {action.verb}
         </button>
       ))}
@@ -65,7 +66,7 @@ export function Confirmation(): VNode {
   }, [message]);
   return (
     <>
-      {action && <Dialog action={action} />}
+      {action && <Dialog key={action} action={action} />}
       <div class="toast" role="status">
         {message && (
           <p>
@@ -110,7 +111,12 @@ function Dialog({ action }: { action: Action }): VNode {
   }
 
   return (
-    <dialog ref={dialog} aria-labelledby="question" aria-describedby="effect" onClose={() => asked.set(undefined)}>
+    <dialog
+      ref={dialog}
+      aria-labelledby="question"
+      aria-describedby="effect"
+      onClose={() => asked.value === action && asked.set(undefined)}
+    >
       <form onSubmit={submit}>
         <h2 id="question">{action.question}</h2>
         <p class="subject">
