@@ -20,6 +20,7 @@ import type { Reply, Step } from "./step.js";
 export const MAX_STEPS = 255;
 
 const NO_TOKEN = " ".repeat(16);
+const LONG_TEXT = 16 * 1024;
 const TOTALS_SIZE = 40;
 const RESULT_SIZE = 16;
 const UNLOGGED = 64;
@@ -65,7 +66,7 @@ export function encodeBatch(
       termsNumber = termsNumbers.size + 1;
       termsNumbers.set(step.terms.text, termsNumber);
     }
-    const payloadNumber = step.payload === undefined ? 0 : payloads.push(step.payload);
+    const payloadNumber = step.payload === undefined ? 0 : payloads.push(cheapestForm(step.payload));
     heads += String.fromCharCode(termsNumber, payloadNumber) + (step.token ?? NO_TOKEN);
     keys.push(step.key);
     if (step.touches !== undefined) {
@@ -81,6 +82,11 @@ export function encodeBatch(
   const spread = repeats === 0 ? "D" : repeats * 4 >= keys.length ? "M" : "-";
   const mode = `${spread}${anyResent ? "R" : "-"}${isAudited ? "A" : "-"}${waits ? "W" : "-"}${countsReplicas ? "C" : "-"}`;
   return [redisKeys.length, ...redisKeys, headBytes, JSON.stringify(keys), terms, mode, ...payloads];
+}
+
+/** The client joins text into one string before it writes it, which for long text costs more than a Buffer does. */
+function cheapestForm(payload: string | Buffer): string | Buffer {
+  return typeof payload === "string" && payload.length > LONG_TEXT ? Buffer.from(payload) : payload;
 }
 
 /** The results of a batch, as its reply and its audit entry both hold them. */
