@@ -19,7 +19,8 @@ const FEATURES = {
 
 const LONG = "k".repeat(489);
 const NON_LATIN = "заказ-注文-";
-const RANDOM = { rate: 5000, lowest: "p99 ms" };
+// A 99th percentile needs more calls than a usual turn has.
+const RANDOM = { rate: 5000, lowest: "p99 ms", seconds: 3 };
 
 const rows = (works, label, given) => works.map((work) => ({ label: `${work}, ${label}`, work, ...given }));
 const flow = (through, label, given) => ({
