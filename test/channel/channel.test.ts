@@ -63,6 +63,14 @@ test("sharded messages reach sharded listeners only", async ({ skip }) => {
   await expect(record(guard, "shard", { sharded: true, pattern: true })).rejects.toThrow(/no patterns/);
 });
 
+test("a server without sharded channels says which version has them", async ({ skip }) => {
+  skip((await redis.server.client.command("INFO", "SSUBSCRIBE"))[0] !== null, "needs Redis 6");
+  const guard = await redis.open();
+  const refusal = { code: "INVALID_ARGUMENT", message: expect.stringContaining("need Redis 7") };
+  await expect(guard.channel("shard").publish(["a"], { sharded: true })).rejects.toMatchObject(refusal);
+  await expect(record(guard, "shard", { sharded: true })).rejects.toMatchObject(refusal);
+});
+
 test("after five reconnects one publish is one message, and each gap was reported", async () => {
   const { guard, proxy } = await redis.openThroughProxy();
   const { heard } = await record(guard, "again");

@@ -35,6 +35,7 @@ const REPLIES: [pattern: RegExp, code: ErrorCode, summary: string][] = [
     "INVALID_ADDRESS",
     "This Redis has several shards. Add the option sharded=true to its address",
   ],
+  [/^ERR unknown command .S(PUBLISH|SUBSCRIBE)/i, "INVALID_ARGUMENT", "Sharded channels need Redis 7 or later"],
   [/^OOM /, "OUT_OF_MEMORY", "Redis is out of memory"],
   [
     /^(LOADING|READONLY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|NOREPLICAS|UNBLOCKED|MOVED|ASK|REDIRECT) /,
