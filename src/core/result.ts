@@ -87,7 +87,7 @@ function isInstance(value: unknown): value is object {
   return typeof value === "object" && value !== null && !isPlainObject(value) && Object.getPrototypeOf(value) !== null;
 }
 
-function kindOf(value: object): string {
+export function kindOf(value: object): string {
   return Object.prototype.toString.call(value).slice(8, -1);
 }
 
@@ -107,7 +107,7 @@ function hasToJson(value: object): value is { toJSON(): unknown } {
   return typeof (value as { toJSON?: unknown }).toJSON === "function";
 }
 
-function isPlainObject(value: unknown): value is Record<string, unknown> {
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { isAnyArrayBuffer } from "node:util/types";
 import { configure } from "safe-stable-stringify";
 import { invalid, messageOf } from "../errors.js";
+import { isPlainObject, kindOf } from "../result.js";
 
 const stableJson = configure({ circularValue: TypeError });
 const LISTED = ["Map", "Set", "URLSearchParams", "Headers"];
@@ -21,11 +22,11 @@ export function fingerprintOf(content: unknown): string {
 /** JSON writes {} for an object that keeps its content out of sight, which would make all such objects equal. */
 function comparable(this: Record<string, unknown>, name: string, value: unknown): unknown {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  if (value === this[name] && Object.getPrototypeOf(value) === Object.prototype) return value;
+  if (value === this[name] && isPlainObject(value)) return value;
   // `value` has been through toJSON, which makes a Buffer a list of numbers.
   const bytes = bytesDigest(this[name]);
   if (bytes !== undefined) return bytes;
-  const kind = Object.prototype.toString.call(value).slice(8, -1);
+  const kind = kindOf(value);
   if (LISTED.includes(kind)) return [...(value as Iterable<unknown>)];
   const className = Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
   if (kind === "Object" && (className === "Object" || Object.keys(value).length > 0)) return value;
