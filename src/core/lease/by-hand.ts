@@ -7,7 +7,7 @@ import { isoTime } from "../time.js";
 import { leaseLost, RENEW } from "./holder.js";
 import { optionalLeaseRule, progressRule } from "./rules.js";
 import { storedToken } from "./token.js";
-import type { Renewed, RenewOptions, ResetOutcome } from "./types.js";
+import type { Renewed, RenewOptions } from "./types.js";
 
 export const readRenew = optionsReader("renew", { lease: optionalLeaseRule, progress: optional(progressRule) });
 
@@ -36,9 +36,4 @@ export function renewed(result: Result, field: string): Renewed {
 export function ownersResult(result: Result, field: string): Result {
   if (result.outcome === "lost") throw leaseLost(field);
   return result;
-}
-
-export function resetOutcome({ outcome, resent }: Result): ResetOutcome {
-  if (outcome === "absent") return { status: resent ? "reset" : "absent" };
-  return { status: outcome === "changed" ? "changed" : "reset" };
 }

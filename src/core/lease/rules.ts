@@ -1,6 +1,5 @@
 // Options that every feature with a lease reads the same way.
-import { invalid } from "../errors.js";
-import { choice, duration, integer, optional, type Rule, text } from "../options.js";
+import { choice, duration, optional, type Rule, text } from "../options.js";
 
 const LEASE_RANGE = { min: 100, max: 365 * 86_400_000 };
 
@@ -9,7 +8,3 @@ export const optionalLeaseRule: Rule<number | undefined> = optional(duration(und
 export const waitRule: Rule<number> = duration("0s");
 export const onCrashRule: Rule<"retry" | "hold"> = choice("retry", "hold");
 export const progressRule: Rule<string> = text(undefined, { max: 1024 });
-export const fenceRule: Rule<number> = (given, name) => {
-  if (given === undefined) throw invalid("A reset needs the `fence` that you saw. Take it from `inspect`.");
-  return integer()(given, name);
-};

@@ -1,18 +1,15 @@
 import { forLatest } from "../latest.js";
-import { ownersResult, renewByHand, resetOutcome } from "../lease/by-hand.js";
+import { ownersResult, renewByHand } from "../lease/by-hand.js";
 import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
-import { fenceRule } from "../lease/rules.js";
 import { newToken, storedToken } from "../lease/token.js";
-import { inspectLeases } from "../lease/view.js";
 import { optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { LOCK, LockClaimer, type LockSettings, lockField, lockRules } from "./claim.js";
 import type { Lock } from "./types.js";
 
 const readClaim = optionsReader("claim", lockRules, ["signal", "token"]);
-const readReset = optionsReader("reset", { fence: fenceRule });
 
-export function lockByHand(session: Session): Pick<Lock, keyof Lock> {
+export function lockByHand(session: Session): Pick<Lock, "claim" | "renew" | "release"> {
   const { engine } = session;
   const claimerFor = forLatest((settings: LockSettings) => new LockClaimer(session, settings));
   const release = forLatest(() => session.terms({ action: "lock.release", byHand: true }));
@@ -39,16 +36,6 @@ export function lockByHand(session: Session): Pick<Lock, keyof Lock> {
       const step = { key: lockField(key), token: storedToken(token), terms: release(undefined) };
       ownersResult(await engine.run(LOCK, step), step.key);
       return { status: "released" };
-    },
-
-    async inspect(key) {
-      const { holders, waiting } = await inspectLeases(session, lockField(key));
-      return { status: holders.some(({ status }) => status === "running") ? "running" : "free", holders, waiting };
-    },
-
-    async reset(key, options) {
-      const terms = session.terms({ action: "lock.reset", fence: readReset(options).fence });
-      return resetOutcome(await engine.run(LOCK, { key: lockField(key), terms }));
     },
   };
 }

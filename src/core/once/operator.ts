@@ -1,8 +1,7 @@
 import { literalPattern, scanPartitions } from "../engine/scan.js";
 import type { Reply } from "../engine/step.js";
 import { fieldPrefix, MAX_KEY_LENGTH, splitField } from "../key.js";
-import { resetOutcome } from "../lease/by-hand.js";
-import { fenceRule } from "../lease/rules.js";
+import { fenceRule, resetOutcome } from "../lease/reset.js";
 import { newToken } from "../lease/token.js";
 import { leaseView } from "../lease/view.js";
 import { abortSignal, choice, optionsReader, text } from "../options.js";

@@ -1,7 +1,7 @@
 import { scanPartitions } from "../engine/scan.js";
 import type { Result } from "../engine/step.js";
-import { ownersResult, renewByHand, resetOutcome } from "../lease/by-hand.js";
-import { fenceRule } from "../lease/rules.js";
+import { ownersResult, renewByHand } from "../lease/by-hand.js";
+import { fenceRule, resetOutcome } from "../lease/reset.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { flag, optionsReader } from "../options.js";
 import type { Session } from "../session.js";

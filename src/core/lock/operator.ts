@@ -1,0 +1,23 @@
+import { fenceRule, resetOutcome } from "../lease/reset.js";
+import { inspectLeases } from "../lease/view.js";
+import { optionsReader } from "../options.js";
+import type { Session } from "../session.js";
+import { LOCK, lockField } from "./claim.js";
+import type { Lock } from "./types.js";
+
+const readReset = optionsReader("reset", { fence: fenceRule });
+
+export function lockOperator(session: Session): Pick<Lock, "inspect" | "reset"> {
+  const { engine } = session;
+  return {
+    async inspect(key) {
+      const { holders, waiting } = await inspectLeases(session, lockField(key));
+      return { status: holders.some(({ status }) => status === "running") ? "running" : "free", holders, waiting };
+    },
+
+    async reset(key, options) {
+      const terms = session.terms({ action: "lock.reset", fence: readReset(options).fence });
+      return resetOutcome(await engine.run(LOCK, { key: lockField(key), terms }));
+    },
+  };
+}
