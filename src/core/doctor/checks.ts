@@ -1,5 +1,6 @@
 // Settings are read from INFO, since managed services block CONFIG. With several primaries the worst one counts.
-import { evictionOf, onlineReplicas } from "../engine/server.js";
+import { evictionOf } from "../engine/eviction.js";
+import { onlineReplicas } from "../engine/server.js";
 import type { Finding } from "./types.js";
 
 type Info = Record<string, string>;
@@ -26,6 +27,13 @@ function version(info: Info): Verdict {
 
 function eviction(info: Info): Verdict {
   const { drops, policy } = evictionOf([info]);
+  if (!info.maxmemory_policy) {
+    const evicted = drops === "nothing" ? "" : `, and has evicted ${info.evicted_keys} keys`;
+    return (evicted ? problem : warning)(
+      `The server does not report its eviction policy${evicted}. If it may evict any key, finished work can run again.`,
+      "Check at your provider that eviction is off, or is volatile-lru if you do not use the tracker.",
+    );
+  }
   if (drops === "nothing") return ok("No key is evicted.");
   if (drops === "keys with a TTL") {
     return warning(
@@ -35,7 +43,7 @@ function eviction(info: Info): Verdict {
   }
   return problem(
     `${policy} may evict any key, and finished work would then run again.`,
-    "Set maxmemory-policy to noeviction or volatile-lru.",
+    "Turn eviction off (maxmemory-policy noeviction), or set volatile-lru.",
   );
 }
 

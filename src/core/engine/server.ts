@@ -1,15 +1,8 @@
 import { isTransient, OnceguardError } from "../errors.js";
 import type { Connection } from "../redis/connection.js";
+import { type Eviction, evictionOf, NO_EVICTION } from "./eviction.js";
 
 type Info = Record<string, string>;
-
-/** Which keys a server may drop when it fills up. */
-interface Eviction {
-  drops: "nothing" | "keys with a TTL" | "any key";
-  policy: string;
-}
-
-const NO_EVICTION: Eviction = { drops: "nothing", policy: "noeviction" };
 
 /** What INFO last said of the primaries. Where they differ, the worst counts. */
 export class ServerFacts {
@@ -38,7 +31,7 @@ export class ServerFacts {
     throw new OnceguardError(
       "EVICTION_UNSAFE",
       `This Redis may evict any key (maxmemory-policy ${this.eviction.policy}), and finished work would then run again. ` +
-        "Set maxmemory-policy to noeviction or volatile-lru, or accept the risk with `allowEviction`.",
+        "Turn eviction off (noeviction) or set volatile-lru, or accept the risk with `allowEviction`.",
     );
   }
 
@@ -53,15 +46,6 @@ export class ServerFacts {
       if (!this.allowEviction || isTransient(error)) throw error;
     }
   }
-}
-
-/** Managed services may hide `maxmemory`, but they have one. */
-export function evictionOf(infos: readonly Info[]): Eviction {
-  const policies = infos.filter((info) => info.maxmemory !== "0").map((info) => info.maxmemory_policy ?? "");
-  const any = policies.find((policy) => policy.startsWith("allkeys"));
-  if (any !== undefined) return { drops: "any key", policy: any };
-  const volatile = policies.find((policy) => policy.startsWith("volatile"));
-  return volatile === undefined ? NO_EVICTION : { drops: "keys with a TTL", policy: volatile };
 }
 
 export function onlineReplicas(info: Info): number {
