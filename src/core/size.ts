@@ -1,12 +1,14 @@
 import { invalid, shown } from "./errors.js";
 
-const UNITS: Record<string, number> = { kb: 1024, mb: 1024 ** 2, gb: 1024 ** 3 };
+/** Each is 1,024 of the one before. */
+const UNITS = [/^(b|bytes?)$/i, /^(ki?b?|kilobytes?)$/i, /^(mi?b?|megabytes?)$/i, /^(gi?b?|gigabytes?)$/i];
+const SHAPE = /^(\d{1,12}(?:\.\d{1,3})?)\s*([a-z]+)$/i;
 
-/** Bytes in a size such as "64mb", counted as Redis does: a kb is 1,024. */
+/** Bytes in a size such as "64mb", "64Mi" or "64 megabytes". However it is spelt, a kb is 1,024, as in Redis. */
 export function parseSize(text: unknown, name = "size"): number {
-  const [, amount, unit = ""] =
-    (typeof text === "string" && /^\s*(\d{1,6}(?:\.\d{1,3})?) ?([kmg]b)\s*$/i.exec(text)) || [];
-  const bytes = Math.round(Number(amount) * (UNITS[unit.toLowerCase()] ?? Number.NaN));
-  if (bytes > 0) return bytes;
+  const [, amount, unit = ""] = (typeof text === "string" && SHAPE.exec(text.trim())) || [];
+  const power = UNITS.findIndex((spellings) => spellings.test(unit));
+  const bytes = Math.round(Number(amount) * 1024 ** power);
+  if (power >= 0 && bytes > 0 && Number.isSafeInteger(bytes)) return bytes;
   throw invalid(`${name} must be a number above 0 with a unit (kb, mb or gb), such as "64mb"; got ${shown(text)}.`);
 }

@@ -76,8 +76,8 @@ test("every count of milliseconds is read back from its shortest form", () => {
 });
 
 test.each([
-  ["duration", parseDuration, /^\d+(\.\d+)? ?(ms|s|m|h|d|w)$/i],
-  ["size", parseSize, /^\d+(\.\d+)? ?[kmg]b$/i],
+  ["duration", parseDuration, /^(\d+(\.\d+)?\s*(ms|s|m|h|d|w),?\s*)+$/i],
+  ["size", parseSize, /^\d+(\.\d+)?\s*([kmg]b?|b)$/i],
 ])("only a number with a unit is a %s", (_, parse, shape) => {
   const inputs = fc.oneof(soup(AMOUNT_PIECES, 5), damaged(["30s", "1.5h", "64mb"], AMOUNT_PIECES), fc.anything());
   const property = fc.property(inputs, (input) => {
