@@ -96,3 +96,46 @@ test.each([
     message: expect.stringMatching(message),
   });
 });
+
+test.each([
+  ["30 6 * * ? *", "30 6 * * *", ["01 06:30", "02 06:30"]],
+  ["cron(0/20 9 ? * 2-6 *)", "0/20 9 * * MON-FRI", ["01 09:00", "01 09:20", "01 09:40", "04 09:00"]],
+  ["0 9 ? * MON-FRI *", "0 9 * * MON-FRI", ["01 09:00", "04 09:00"]],
+  ["0 9 ? * 1,7 2027-2030", "0 9 * * SUN,SAT", ["02 09:00", "03 09:00", "09 09:00"]],
+  ["0 9 ? * 6L *", "0 9 * * FRIL", ["29 09:00"]],
+  ["0 9 ? * 3#2 *", "0 9 * * TUE#2", ["12 09:00"]],
+  ["0 9 ? * L *", "0 9 * * SAT", ["02 09:00", "09 09:00"]],
+  ["0 9 ? * 2/2 *", "0 9 * * MON,WED,FRI", ["01 09:00", "04 09:00", "06 09:00"]],
+  ["0 9 ? * 7-2 *", "0 9 * * SAT,SUN,MON", ["02 09:00", "03 09:00", "04 09:00", "09 09:00"]],
+  ["0 9 L * ? *", "0 9 L * *", ["31 09:00"]],
+  ["0 15 10 * * ? *", "0 15 10 * * *", ["01 10:15", "02 10:15"]],
+  ["0 0 12 ? * 2", "0 0 12 * * MON", ["04 12:00", "11 12:00"]],
+  ["CRON_TZ=Europe/Berlin 0 6 * * *", "0 6 * * *", ["01 06:00"]],
+])("%s is refused, and the error gives %s", async (cron, instead, first) => {
+  await expect(checkScheduleOptions({ cron })).rejects.toThrow(`Write "${instead}"`);
+  const ticks = await ticksBetween(instead, "UTC", "2027-01-01T00:00Z", "2027-02-01T00:00Z");
+  expect(ticks.slice(0, first.length)).toEqual(first.map((time) => Date.parse(`2027-01-${time}Z`)));
+});
+
+test.each([
+  ["0 0 12 ? * 2", '"0 0 12 * * 2" if 1 is Monday'],
+  ["0 9 * * ? 2027", "runs in every year"],
+  ["rate(5 minutes)", 'every "5 minutes"'],
+  ["@every 1h30m", 'every "1h30m"'],
+  ["? 9 * * *", "? can only stand for"],
+])("the refusal of %s says %s", async (cron, words) => {
+  await expect(checkScheduleOptions({ cron })).rejects.toThrow(words);
+});
+
+test.each([
+  ["30 6 * * * *", "01 00:06:30"],
+  ["0 0 12 * * 2", "05 12:00"],
+  ["0 0 12 15 * ?", "15 12:00"],
+  ["0 0 12 ? * MON#2", "11 12:00"],
+  ["0 0 12 ? * 0", "03 12:00"],
+  ["0 0 12 * * */2", "02 12:00"],
+  ["0 12 ? * 1", "04 12:00"],
+])("%s has one meaning, and is taken", async (cron, first) => {
+  const { next } = await timingOf({ cron }, 0);
+  expect(next(Date.parse("2027-01-01T00:00Z"))).toBe(Date.parse(`2027-01-${first}Z`));
+});

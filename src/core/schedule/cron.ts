@@ -5,6 +5,7 @@
 import type { Cron } from "croner";
 import { invalid, messageOf, shown } from "../errors.js";
 import { forLatest } from "../latest.js";
+import { dialectAdvice } from "./dialects.js";
 import { Zone } from "./zone.js";
 
 /** The first tick after a time. */
@@ -18,7 +19,7 @@ export async function cronTicks(expression: string, timezone: string): Promise<N
   const zone = Zone.named(timezone);
   const nextReading = await readingsOf(expression);
   const minuteAndHour = expression.split(" ").slice(-5, -3);
-  const followsRealTime = /^@hourly$/i.test(expression) || minuteAndHour.some((field) => /^[*?]/.test(field));
+  const followsRealTime = /^@hourly$/i.test(expression) || minuteAndHour.some((field) => field.startsWith("*"));
   return (after) => (followsRealTime ? nextInRealTime : nextTimeOfDay)(nextReading, zone, after);
 }
 
@@ -29,6 +30,8 @@ async function readingsOf(expression: string): Promise<NextTick> {
   latestParser ??= forLatest((text: string) => new Cron(text, { ...OPTIONS, domAndDow: needsBothDays(text) }));
   const parse = latestParser;
   try {
+    const advice = dialectAdvice(expression);
+    if (advice !== undefined) throw new Error(advice);
     if (expression.includes(":")) throw new Error("it needs five or six fields, not a date or time.");
     if (parse(expression).nextRun() === null) throw new Error("no date matches it.");
     return (after) => (parse(expression).nextRun(new Date(after)) as Date).getTime();
