@@ -34,9 +34,43 @@ test.each([
   ["rediss://name.westus.redis.azure.net:10000?sharded=no", { sharded: false }],
   ["name.redisenterprise.cache.azure.net:10000,ssl=no", { tls: false }],
   ["a,sslProtocols=Tls11|Tls12,keepAlive=60", { tlsVersions: { maxVersion: "TLSv1.2" }, heartbeat: 60_000 }],
+  ["redis://name.redis.cache.windows.net:6380", { tls: true }],
+  ["redis://name.redis.cache.windows.net", { endpoints: [{ port: 6379 }], tls: false }],
+  ["rediss://name.redis.cache.windows.net", { endpoints: [{ port: 6380 }], tls: true }],
+  ["name.redis.cache.windows.net.example.com", { tls: false }],
+  ["redis://cache?tls=true", { ...at("cache", 6379), tls: true }],
+  ["rediss://cache/0?ssl_cert_reqs=CERT_REQUIRED", { tls: true, tlsSkipVerify: false }],
+  ["redis://cache?ssl_cert_reqs=required&ssl_check_hostname=True", { tls: true, tlsSkipVerify: false }],
+  ["rediss://cache?ssl_cert_reqs=ssl.CERT_NONE", { tls: true, tlsSkipVerify: true }],
+  [
+    "redis://cache?socket_timeout=2.5&socket_connect_timeout=3&decode_responses=True&health_check_interval=30",
+    { asyncTimeout: 2500, connectTimeout: 3000 },
+  ],
+  ["redis+socket:///run/r.sock?virtual_host=2", { endpoints: [{ path: "/run/r.sock" }], database: 2 }],
+  [
+    "rediss://cache?commandTimeout=800&connectionName=web&maxRetriesPerRequest=null&tls.rejectUnauthorized=false",
+    { asyncTimeout: 800, clientName: "web", tlsSkipVerify: true },
+  ],
+  [
+    "rediss://cache?dial_timeout=3&read_timeout=1m30s&pool_size=10&skip_verify=true",
+    { connectTimeout: 3000, asyncTimeout: 90_000, tlsSkipVerify: true },
+  ],
+  ["redis+ssl://cache?timeout=10s&database=3&verifyPeer=FULL", { tls: true, asyncTimeout: 10_000, database: 3 }],
+  ["redis-sentinel://p#w@a,b/2#main", { password: "p#w", serviceName: "main", database: 2 }],
+  ["rediss-sentinel://a?sentinelMasterId=main", { ...at("a", 26379), serviceName: "main", tls: true }],
 ])("reads %j", (address, expected) => {
   expect(parseAddress(address)).toMatchObject(expected);
 });
+
+test.each(["usgovcloudapi.net", "chinacloudapi.cn", "sovcloud-api.de", "sovcloud-api.fr", "sovcloud-api.sg"])(
+  "Azure's hosts under %s are read as those of the public cloud",
+  (cloud) => {
+    const cache = { endpoints: [{ port: 6380 }], tls: true, sharded: false };
+    expect(parseAddress(`name.redis.cache.${cloud},password=KEY`)).toMatchObject(cache);
+    const managed = { endpoints: [{ port: 10_000 }], tls: true, sharded: true };
+    expect(parseAddress(`name.region.redis.${cloud},password=KEY`)).toMatchObject(managed);
+  },
+);
 
 test.each([
   ["", /not set/],
@@ -62,6 +96,19 @@ test.each([
   ["cache,tunnel=http:x", /tunnel/],
   ["cache,$CONFIG=", /\$COMMAND=/],
   ["cache,sslProtocols=Tls11", /sslProtocols/],
+  ["rediss://cache?tls=false", /TLS/],
+  ["redis://cache?password=a&SECRET=b", /parameter 2 is not a known option.*%26/],
+  ["rediss://cache?ssl_cert_reqs=SECRET", /ssl_cert_reqs must be required or none/],
+  ["rediss://cache?ssl_ca_certs=/SECRET.pem", /ssl_ca_certs.*tlsCa/],
+  ["rediss://cache?ssl_check_hostname=false", /sslHost/],
+  ["redis://cache?timeout=5", /timeout must be a time above 0 with its unit/],
+  ["redis://cache?read_timeout=SECRET", /read_timeout must be a time/],
+  ["redis://cache?keyPrefix=SECRET", /keyPrefix.*namespace/],
+  ["redis://a?addr=b:7000", /commas between the hosts/],
+  ["sentinel://:SECRET@a;sentinel://:SECRET@b", /redis\+sentinel:/],
+  ["redis-sentinel://a/0", /#SERVICE_NAME/],
+  ["redis-cli --tls -u redis://default:SECRET@cache:6379", /URL alone/],
+  ['REDIS_URL="rediss://:SECRET@cache"', /URL alone/],
   ["a,".repeat(101), /more than 100/],
 ])("refuses %j without quoting it", (address, reason) => {
   const refusal = { code: "INVALID_ADDRESS", message: expect.stringMatching(reason) };

@@ -32,11 +32,14 @@ interface Written {
 
 const MAX_LENGTH = 16_384;
 const MAX_ENDPOINTS = 100;
-const SCHEME = /^([a-z][a-z0-9+]*):\/\//i;
-const KNOWN_SCHEME = /^(?:(?:redis|valkey)(s)?(\+sentinel)?|(?:redis\+)?(unix))$/i;
+const QUERY_ADVICE = ', and that "&" parts the options. In a password, write "&" as %26';
+const LIST_ADVICE = ", and that commas part the options. A password with a comma needs the URL form";
+const SCHEME = /^([a-z][a-z0-9+-]*):\/\//i;
+const KNOWN_SCHEME = /^(?:(?:redis|valkey)(s|\+ssl|\+tls)?([+-]sentinel)?|(unix|redis[+-](?:unix|socket)))$/i;
 const HOST_AND_PORT = /^(?:\[([^\]]+)\]|([\p{L}\p{N}_.-]+))(?::(\d{1,5}))?$/u;
-const AZURE_CACHE = /\.redis\.cache\.(windows\.net|usgovcloudapi\.net|chinacloudapi\.cn)(:6380)?$/i;
-const AZURE_MANAGED = /\.(redis|redisenterprise\.cache)\.azure\.net(:\d+)?$/i;
+const AZURE_CLOUD = String.raw`(?:(?:windows|azure|usgovcloudapi)\.net|chinacloudapi\.cn|sovcloud-api\.[a-z]{2})\.?`;
+const AZURE_CACHE = new RegExp(String.raw`\.redis\.cache\.${AZURE_CLOUD}(:6380)?$`, "i");
+const AZURE_MANAGED = new RegExp(String.raw`\.(redis|redisenterprise\.cache)\.${AZURE_CLOUD}(:\d+)?$`, "i");
 
 /** Reads a URL, a StackExchange.Redis string or a socket path, without connecting. Throws INVALID_ADDRESS. */
 export function parseAddress(address: string | undefined): Address {
@@ -48,13 +51,20 @@ export function parseAddress(address: string | undefined): Address {
   if (text.length > MAX_LENGTH) throw malformed(`it is longer than ${MAX_LENGTH} characters`);
   if (/^["']/.test(text))
     throw malformed("it begins with a quotation mark, which some env files keep. Remove the quotes");
-  const { options, hosts } = SCHEME.test(text) ? readUrl(text) : readList(text);
+  const isUrl = SCHEME.test(text);
+  if (!isUrl && /^[^,]*[\s=]["']?rediss?:\/\//i.test(text)) {
+    throw malformed("a command or a name stands before the URL. Give the URL alone, as rediss:// if it had --tls");
+  }
+  const { options, hosts } = isUrl ? readUrl(text) : readList(text);
   if (hosts.length === 0) throw malformed("it names no host");
   if (hosts.length > MAX_ENDPOINTS) throw malformed(`it names more than ${MAX_ENDPOINTS} hosts`);
 
   const isAzureManaged = hosts.every(({ text }) => AZURE_MANAGED.test(text));
-  const tls = options.tls ?? (isAzureManaged || hosts.every(({ text }) => AZURE_CACHE.test(text)));
-  const serverPort = isAzureManaged ? 10_000 : tls && !SCHEME.test(text) ? 6380 : 6379;
+  const isAzureCache = hosts.every(({ text }) => AZURE_CACHE.test(text));
+  // redis:// asks for plain text, but Azure's port 6380 speaks only TLS, so the key would be sent bare for nothing.
+  const isAzureTlsPort = isAzureCache && hosts.every(({ text }) => text.endsWith(":6380"));
+  const tls = options.tls ?? (isUrl ? isAzureTlsPort : isAzureManaged || isAzureCache);
+  const serverPort = isAzureManaged ? 10_000 : tls && (isAzureCache || !isUrl) ? 6380 : 6379;
   const defaultPort = options.serviceName ? 26379 : serverPort;
   const endpoints = hosts.map(({ text, maybeSecret }, index) => {
     const endpoint = readEndpoint(text, defaultPort, index + 1);
@@ -82,8 +92,9 @@ export function tcpEndpoint(host: string, port: number): Endpoint {
 function readUrl(url: string): Written {
   const [opening = "", scheme = ""] = SCHEME.exec(url) ?? [];
   const [known, secure, sentinel, isSocket] = KNOWN_SCHEME.exec(scheme) ?? [];
+  if (/^sentinel$/i.test(scheme)) throw malformed("write Sentinels as redis+sentinel://a:26379,b:26379/SERVICE_NAME");
   if (!known) throw malformed("its scheme must be redis, rediss, redis+sentinel, rediss+sentinel or unix");
-  const options: AddressOptions = { tls: secure !== undefined };
+  const options: AddressOptions = secure ? { tls: true } : {};
 
   // The login ends at the last "@", so that a password with an unencoded "/", "#" or "@" is not taken for a host.
   const rest = url.slice(opening.length);
@@ -97,17 +108,21 @@ function readUrl(url: string): Written {
     if (password) options.password = decode(password);
   }
 
-  const [location, query = ""] = splitAt(rest.slice(at + 1), "?");
+  // Lettuce's redis-sentinel:// has the service's name after a "#" or in the query, and only the database in its path.
+  const isOfLettuce = sentinel?.startsWith("-");
+  const [target, fragment] = isOfLettuce ? splitAt(rest.slice(at + 1), "#") : [rest.slice(at + 1)];
+  const [location, query = ""] = splitAt(target, "?");
   const [authority, path = ""] = isSocket ? [""] : splitAt(location, "/");
   const segments = path.split("/").filter(Boolean).map(decode);
-  if (sentinel) options.serviceName = segments.shift();
+  if (sentinel) options.serviceName = isOfLettuce ? fragment && decode(fragment) : segments.shift();
   if (segments.length > 0) setOption(options, "db", segments.join("/"), "the path");
   for (const [index, pair] of query.split("&").filter(Boolean).entries()) {
     const [name, value = ""] = splitAt(pair, "=");
-    setOption(options, decode(name), decode(value), `query parameter ${index + 1}`);
+    setOption(options, decode(name), decode(value), `query parameter ${index + 1}`, QUERY_ADVICE);
   }
-  if (sentinel && !options.serviceName) throw malformed("a Sentinel URL ends in /SERVICE_NAME");
-  if (secure && !options.tls) throw malformed("its scheme asks for TLS and its ssl option refuses it");
+  if (sentinel && !options.serviceName)
+    throw malformed(`a Sentinel URL ends in ${isOfLettuce ? "#" : "/"}SERVICE_NAME`);
+  if (secure && !options.tls) throw malformed("its scheme asks for TLS and its ssl or tls option refuses it");
   if (isSocket) return { options, hosts: [{ text: `!${decode(location)}` }] };
   return { options, hosts: authority === "" ? [] : authority.split(",").map((text) => ({ text })) };
 }
@@ -119,7 +134,7 @@ function readList(list: string): Written {
     const part = untrimmed.trim();
     const [name, value] = splitAt(part, "=");
     if (value !== undefined) {
-      setOption(written.options, name.trim(), value.trim(), `part ${index + 1}`);
+      setOption(written.options, name.trim(), value.trim(), `part ${index + 1}`, LIST_ADVICE);
       afterPassword = /password$/i.test(name.trim());
     } else if (part !== "") {
       // The tail of a password that holds a comma reads as a host.
