@@ -3,6 +3,7 @@ export { checkSinkOptions } from "./audit/sink/index.js";
 export { formatDuration, parseDuration } from "./duration.js";
 export { hasCode, invalid, messageOf, overLimit, salvage, shown } from "./errors.js";
 export { keyText } from "./key.js";
+export { LEASE_STATUSES, RUN_STATUSES } from "./lease/reset.js";
 export * from "./library.js";
 export * from "./operator.js";
 export { type AddressFields, formatAddress, parseAddress } from "./redis/address.js";

@@ -1,8 +1,21 @@
 // What the resets of all features have in common.
+import type { Fragment } from "../engine/program.js";
 import type { Result } from "../engine/step.js";
 import { invalid } from "../errors.js";
 import { integer, type Rule } from "../options.js";
+import lua from "./reset.lua";
 import type { ResetOutcome } from "./types.js";
+
+/** It needs `recordsLua` before it. */
+export const resetLua: Fragment = { lua };
+
+export const LEASE_STATUSES = ["running", "crashed", "held"] as const;
+/** A once key is also remembered after its lease. */
+export const RUN_STATUSES: readonly [...typeof LEASE_STATUSES, "failed", "done"] = [
+  ...LEASE_STATUSES,
+  "failed",
+  "done",
+];
 
 export const fenceRule: Rule<number> = (given, name) => {
   if (given === undefined) throw invalid("A reset needs the `fence` that you saw. Take it from `inspect`.");

@@ -38,7 +38,14 @@ export interface Renewed {
   expiresAt: string;
 }
 
-/** "changed": the key has another fence by now, and was left alone. "absent": there was nothing to reset. */
+/** The run as you saw it, such as a holder of a lock or the run of a schedule. */
+export interface ResetOptions {
+  fence: number;
+  /** If the run has another status by now, it is left alone. */
+  status?: LeaseView["status"];
+}
+
+/** "changed": the key is no longer as you saw it, and was left alone. "absent": there was nothing to reset. */
 export interface ResetOutcome {
   status: "reset" | "changed" | "absent";
 }

@@ -8,13 +8,14 @@ import type { Result, Step, Terms } from "../engine/step.js";
 import { POLL_INTERVAL, type Watch } from "../engine/wakeups.js";
 import { type Key, keyText } from "../key.js";
 import { leaseLua, recordsLua, waitersLua } from "../lease/fragments.js";
+import { resetLua } from "../lease/reset.js";
 import { leaseRule, waitRule } from "../lease/rules.js";
 import { abortSignal, integer, type Settings } from "../options.js";
 import type { Session } from "../session.js";
 import lua from "./lock.lua";
 import shortcut from "./shortcut.lua";
 
-export const LOCK: Program = new Program(leaseLua, recordsLua, waitersLua, { early: shortcut, lua }).deep();
+export const LOCK: Program = new Program(leaseLua, recordsLua, waitersLua, resetLua, { early: shortcut, lua }).deep();
 
 export const lockRules = { lease: leaseRule, wait: waitRule, limit: integer(1, { max: 1000 }) };
 export type LockSettings = Settings<typeof lockRules>;

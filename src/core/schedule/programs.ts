@@ -1,6 +1,7 @@
 import { type Fragment, Program } from "../engine/program.js";
 import { nameText } from "../key.js";
 import { leaseLua, recordsLua, viewLua } from "../lease/fragments.js";
+import { resetLua } from "../lease/reset.js";
 import operatorLua from "./operator.lua";
 import state from "./state.lua";
 import tickLua from "./tick.lua";
@@ -9,7 +10,7 @@ const stateLua: Fragment = { lua: state, keys: ["schedules"] };
 
 /** Runs start and end in one lane, so a process's next tick never overtakes the end of its last run. */
 export const TICK: Program = new Program(leaseLua, stateLua, { lua: tickLua });
-export const OPERATOR: Program = new Program(leaseLua, recordsLua, viewLua, stateLua, { lua: operatorLua });
+export const OPERATOR: Program = new Program(leaseLua, recordsLua, viewLua, resetLua, stateLua, { lua: operatorLua });
 
 export function scheduleField(name: string): string {
   return `schedule:${nameText(name, "The schedule's name")}`;
