@@ -1,5 +1,6 @@
 // Parameters that several nodes show in the same words.
 import type { IDisplayOptions, INodeProperties } from "n8n-workflow";
+import type { RunStatus } from "../../src/core/index.js";
 
 export const DURATION_HINT = "A number and a unit: 30s, 5m, 12h, 7d";
 
@@ -40,7 +41,7 @@ export const productionKeysOption: INodeProperties = {
   description: "Whether a run started from the editor uses the same keys as the published workflow",
 };
 
-export const fenceProperty: INodeProperties = {
+const fenceProperty: INodeProperties = {
   displayName: "Fence",
   name: "fence",
   type: "string",
@@ -50,6 +51,25 @@ export const fenceProperty: INodeProperties = {
   description: "The number of the run that you saw. If another run has started since, nothing is reset.",
   displayOptions: { show: { operation: ["reset"] } },
 };
+
+export const STATUS_WITH_FENCE = "withFence";
+
+/** What a Reset names: the fence, and one of these statuses. */
+export function seenProperties(statuses: readonly RunStatus[]): INodeProperties[] {
+  const named = statuses.map((value) => ({ name: value.replace(/^./, (first) => first.toUpperCase()), value }));
+  return [
+    fenceProperty,
+    {
+      displayName: "Only If the Status Is",
+      name: "status",
+      type: "options",
+      default: STATUS_WITH_FENCE,
+      options: [{ name: "The One That Came With the Fence", value: STATUS_WITH_FENCE }, ...named],
+      description: "The status that you saw. If the run has another by now, nothing is reset.",
+      displayOptions: fenceProperty.displayOptions,
+    },
+  ];
+}
 
 /** The Options section, shown when the named parameters have these values. */
 export function optionsFor(show: IDisplayOptions["show"], options: INodeProperties[]): INodeProperties {

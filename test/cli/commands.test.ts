@@ -145,7 +145,7 @@ describe("status and reset", () => {
   test("finished work runs again after a reset, and held work can be recorded as done", async () => {
     await guard.once("again", () => ({ id: 1n }));
     expect((await run("status", "again")).stdout).toMatch(/status +done\n(.*\n)*value +\{"id":"1"\}/);
-    expect(await json("reset", "again")).toEqual({ key: "again", status: "reset" });
+    expect(await json("reset", "again", "--status", "done")).toEqual({ key: "again", status: "reset" });
     expect(await json("reset", "again")).toEqual({ key: "again", status: "absent" });
 
     await guard.once.release("again", (await guard.once.claim("again")).token, { hold: true });

@@ -39,8 +39,9 @@ class LockModel {
     return this.released.has(token) ? { status: "released" } : LOST;
   }
 
-  reset(fence: number) {
-    if (this.remove((holder) => holder.fence === fence, "freed")) return { status: "reset" };
+  reset({ fence, status }) {
+    const isAsSeen = (holder) => holder.fence === fence && holder.status === (status ?? holder.status);
+    if (this.remove(isAsSeen, "freed")) return { status: "reset" };
     return { status: this.holders.length > 0 ? "changed" : "absent" };
   }
 
@@ -61,7 +62,7 @@ const move = fc.oneof(
   { weight: 2, arbitrary: kind("run out", { which: fc.nat(2) }) },
   kind("renew", { actor }),
   kind("claim again", { which: fc.nat(2) }),
-  kind("reset", { age: fc.nat(3) }),
+  kind("reset", { age: fc.nat(3), status: fc.constantFrom(undefined, "running", "crashed") }),
   kind("together", { steps: fc.array(fc.oneof(claim, release), { minLength: 2, maxLength: 6 }) }),
 );
 
@@ -75,11 +76,11 @@ test("a lock does what its model does, never passes its limit, and logs each cha
 
     function send({ kind, actor, limit, age, ...step }): [Promise<object>, (answer) => object] {
       const token = step.token ?? (kind === "claim" ? tokens.replace(actor) : tokens.of(actor));
-      const seen = model.fences.at(-1 - age) ?? 1;
+      const seen = { fence: model.fences.at(-1 - age) ?? 1, status: step.status };
       if (limit)
         return [lock.claim(key, { lease: LONG, limit, token }), ({ fence }) => model.claim(token, limit, fence)];
       if (kind === "renew") return [lock.renew(key, token, { lease: LONG }), () => model.renew(token)];
-      if (kind === "reset") return [lock.reset(key, { fence: seen }), () => model.reset(seen)];
+      if (kind === "reset") return [lock.reset(key, seen), () => model.reset(seen)];
       return [lock.release(key, token), () => model.release(token)];
     }
 

@@ -75,14 +75,16 @@ export class OnceModel {
     return { status };
   }
 
-  reset(fence: number, to: "free" | "done", value: unknown) {
+  reset({ fence, status: seen, to, value }) {
     const { status, run } = this.state;
     if (run === undefined) return { status: "absent" };
     if (run.fence !== fence) return { status: "changed" };
-    if (status === "done" && to === "done") return { status: "reset" };
+    if (seen === undefined ? status === "done" : seen !== status) return { status: "changed" };
+    if (status === "done" && to === "done" && value === undefined) return { status: "reset" };
     this.log(to === "done" ? "marked-done" : "freed");
     // What a person has undone is not confirmed again.
-    if (this.endings.get(run.token) !== "released") this.endings.delete(run.token);
+    const stands = this.endings.get(run.token) === "released" || (status === "done" && to === "done");
+    if (!stands) this.endings.delete(run.token);
     run.isDoubtful = false;
     if (to === "done") this.remember("done", value);
     else if (status === "done" || status === "failed") this.state = { status: "free" };

@@ -25,11 +25,19 @@ const ending = fc.oneof(
   kind("released", { actor }),
   kind("held", { actor }),
 );
+const reset = kind("reset", {
+  isStale: fc.constantFrom(false, false, true),
+  status: fc.constantFrom(undefined, "present", "present", "present", "running", "crashed", "held", "failed", "done"),
+  change: fc.oneof(
+    fc.constant({ to: "free" }),
+    fc.record({ to: fc.constant("done"), value: fc.option(value, { nil: undefined }) }),
+  ),
+});
 const move = fc.oneof(
   { weight: 4, arbitrary: claim("1h", "1h", "1ms", "0s") },
   { weight: 3, arbitrary: ending },
   { weight: 2, arbitrary: kind("run out") },
-  { weight: 2, arbitrary: kind("reset", { isStale: fc.boolean(), to: fc.constantFrom("free", "done"), value }) },
+  { weight: 4, arbitrary: reset },
   kind("renew", { actor }),
   kind("claim again"),
   kind("together", { steps: fc.array(fc.oneof(claim("1h", "0s"), ending), { minLength: 2, maxLength: 6 }) }),
@@ -53,10 +61,9 @@ test("a once key does what its model does, and logs each change", async () => {
       if (step.kind === "renew") return [once.renew(key, token, { lease: LONG }), () => model.renew(token)];
       if (step.kind === "reset") {
         const fence = step.isStale ? Math.max(model.lastFence - 1, 1) : Math.max(model.lastFence, 1);
-        return [
-          once.reset(key, { fence, to: step.to, value: step.value }),
-          () => model.reset(fence, step.to, step.value),
-        ];
+        const status = step.status === "present" ? model.state.run && model.state.status : step.status;
+        const options = { fence, status, ...step.change };
+        return [once.reset(key, options), () => model.reset(options)];
       }
       const answer =
         step.kind === "completed"

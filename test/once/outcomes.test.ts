@@ -86,7 +86,7 @@ test("every change is logged with its actor, and without token, result or conten
   await guard.once.renew("a", claim.token, { progress: "secret label" });
   await guard.once.complete("a", claim.token, "secret result");
   await guard.once("a", fail);
-  await guard.once.reset("a", { fence: claim.fence });
+  await guard.once.reset("a", { fence: claim.fence, status: "done" });
 
   const shared = { key: "a", fence: claim.fence, who: "billing", link: "https://n8n.example/workflow/1/executions/2" };
   expect(await collect(guard.audit.read())).toMatchObject([

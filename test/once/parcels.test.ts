@@ -26,7 +26,7 @@ test("of the large results that are sent, only recorded ones stay", async () => 
   expect((await guard.once("a", () => 0)).value).toBe(large("a"));
   const { fence, value } = await guard.once.inspect("a");
   expect(value).toBe(large("a"));
-  await guard.once.reset("a", { fence });
+  await guard.once.reset("a", { fence, status: "done" });
   expect(await parcelsOf(guard)).toEqual([]);
 });
 

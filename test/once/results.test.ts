@@ -174,7 +174,7 @@ test("a large result that is replaced while it is being fetched is never mistake
   const replay = guard.once.claim("a");
   await lost;
   proxy.refuse();
-  await operator.once.reset("a", { fence });
+  await operator.once.reset("a", { fence, status: "done" });
   const again = await operator.once("a", (context) => String(context.fence).repeat(1000));
   proxy.refuse(false);
   const answer = await replay;

@@ -177,6 +177,22 @@ describe("lock", () => {
 });
 
 describe("an operator", () => {
+  test("cannot reset a run that has moved on since they looked", async () => {
+    const api = await start();
+    const { token, fence } = await api.call("once/claim", { key: "k" });
+    await api.call("once/complete", { key: "k", token, value: 1 });
+    const holder = await api.call("lock/claim", { key: "k" });
+    const resets = [undefined, null, "running", "held"].map((status) => ({ key: "k", fence, status }));
+    expect(await api.call("once/reset", resets)).toEqual(resets.map(() => ({ status: "changed" })));
+    expect(await api.call("lock/reset", { key: "k", fence: holder.fence, status: "crashed" })).toEqual({
+      status: "changed",
+    });
+    expect(await api.read("status?key=k")).toMatchObject({ once: { value: 1 }, lock: { status: "running" } });
+
+    expect(await api.call("once/reset", { key: "k", fence, status: "done", value: null })).toEqual({ status: "reset" });
+    expect(await api.call("once/inspect", { key: "k" })).toEqual({ status: "free" });
+  });
+
   test("finds a held key, marks it done, and is named in the audit log", async () => {
     const api = await start();
     const link = "https://n8n.example/workflow/1/executions/2";

@@ -65,8 +65,37 @@ test("a run that took over while the dialog was open is left alone", async () =>
   const { fence } = await claim(guard, "key");
   await expectText(page.locator(".verdict")).toContain("Running");
   await dialog.getByRole("button", { name: "Allow retry" }).click();
-  await expectText(dialog).toContain("a newer run has taken over");
+  await expectText(dialog).toContain("no longer as you saw it");
   expect(await guard.once.inspect("key")).toMatchObject({ status: "running", fence });
+});
+
+test.each([
+  ["running", "Reset"],
+  ["held", "Allow retry"],
+  ["held", "Mark done"],
+])("a %s run that finishes behind the dialog of %s keeps its result", async (status, verb) => {
+  const guard = await redis.open();
+  const { token } = await claim(guard, "key", { onCrash: "hold", lease: status === "held" ? "100ms" : "10m" });
+  const { region, dialog } = await open("key?key=key");
+  await region("State").getByRole("button", { name: verb }).click();
+
+  await guard.once.complete("key", token, "paid");
+  await dialog.getByRole("button", { name: verb }).click();
+  await expectText(dialog).toContain("no longer as you saw it");
+  expect(await guard.once("key", () => "again")).toEqual({ status: "duplicate", value: "paid" });
+});
+
+test("a crashed holder that comes back behind the dialog keeps its lock", async () => {
+  const guard = await redis.open();
+  const { token } = await guard.lock.claim("crm", { lease: "100ms" });
+  await expect.poll(() => guard.lock.inspect("crm"), SOON).toMatchObject({ status: "free" });
+  const { row, dialog } = await open("running");
+  await row("crm").getByRole("button", { name: "Release" }).click();
+
+  await guard.lock.renew("crm", token, { lease: "10m" });
+  await dialog.getByRole("button", { name: "Release" }).click();
+  await expectText(dialog).toContain("no longer as you saw it");
+  expect(await guard.lock.inspect("crm")).toMatchObject({ status: "running" });
 });
 
 test("a schedule is run, held, reset, paused and resumed", async () => {

@@ -25,7 +25,7 @@ async function once(guard: Guard, round: string) {
   expect(await collect(guard.leases({ kind: "once" }))).toContainEqual(expect.objectContaining({ key: round }));
   await guard.once.complete(round, token, "first");
   expect(await waiter).toEqual({ status: "duplicate", value: "first" });
-  expect(await guard.once.reset(round, { fence })).toEqual({ status: "reset" });
+  expect(await guard.once.reset(round, { fence, status: "done" })).toEqual({ status: "reset" });
 }
 
 async function lock(guard: Guard, round: string) {

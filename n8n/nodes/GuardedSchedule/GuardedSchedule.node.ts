@@ -5,11 +5,11 @@ import {
   type INodeTypeDescription,
   NodeConnectionTypes,
 } from "n8n-workflow";
-import type { Guard } from "../../../src/core/index.js";
+import { type Guard, LEASE_STATUSES, type ResetOptions } from "../../../src/core/index.js";
 import { eachSettled } from "../../shared/each-settled.js";
 import { answered, route } from "../../shared/items.js";
 import type { ScopeOptions } from "../../shared/keys.js";
-import { fenceProperty, optionsFor, sharedNameOption } from "../../shared/properties.js";
+import { optionsFor, seenProperties, sharedNameOption } from "../../shared/properties.js";
 import { testRedis, withGuard } from "../../shared/redis.js";
 import { resetSeen } from "../../shared/reset.js";
 import { nameProperty, scheduleName } from "./name.js";
@@ -18,7 +18,7 @@ async function operate(context: IExecuteFunctions, { schedule }: Guard, index: n
   const operation = context.getNodeParameter("operation", 0) as "inspect" | "reset" | "pause" | "resume" | "runNow";
   const options = context.getNodeParameter("options", index, {}) as ScopeOptions;
   const name = scheduleName(context, context.getNodeParameter("name", index), options);
-  if (operation === "reset") return resetSeen(context, index, (fence) => schedule.reset(name, { fence }));
+  if (operation === "reset") return resetSeen(context, index, (seen: ResetOptions) => schedule.reset(name, seen));
   if (operation !== "inspect") return schedule[operation](name);
   const state = await schedule.inspect(name);
   return { ...state, fence: ("run" in state && state.run?.fence) || null };
@@ -79,7 +79,7 @@ export class GuardedSchedule implements INodeType {
         ],
       },
       nameProperty,
-      fenceProperty,
+      ...seenProperties(LEASE_STATUSES),
       optionsFor(undefined, [sharedNameOption]),
     ],
   };

@@ -6,7 +6,7 @@ import {
   NodeOperationError,
   type NodeOutput,
 } from "n8n-workflow";
-import { type Guard, type KeyPart, keyText, renewTicket } from "../../../src/core/index.js";
+import { type Guard, type KeyPart, keyText, type ResetOptions, renewTicket } from "../../../src/core/index.js";
 import { Custody } from "../../shared/custody.js";
 import { eachSettled } from "../../shared/each-settled.js";
 import { liveData } from "../../shared/engine.js";
@@ -57,7 +57,7 @@ function operate(context: IExecuteFunctions, { lock }: Guard, operation: string)
     const own = keyAt(index);
     const key = [...scopeOf(context, context.getNodeParameter("options", index, {}) as ScopeOptions), own];
     if (operation === "inspect") return answered(described(own, await lock.inspect(key)));
-    return answered({ key: own, ...(await resetSeen(context, index, (fence) => lock.reset(key, { fence }))) });
+    return answered({ key: own, ...(await resetSeen(context, index, (seen: ResetOptions) => lock.reset(key, seen))) });
   });
 }
 

@@ -1,10 +1,10 @@
 import type { INodeProperties } from "n8n-workflow";
 import {
   DURATION_HINT,
-  fenceProperty,
   leaseOption,
   optionsFor,
   productionKeysOption,
+  seenProperties,
   sharedNameOption,
 } from "../../shared/properties.js";
 
@@ -99,7 +99,7 @@ export const properties: INodeProperties[] = [
     placeholder: "e.g. loading",
     displayOptions: { show: { operation: ["progress"] } },
   },
-  fenceProperty,
+  ...seenProperties(["running", "crashed"]),
   optionsFor({ operation: ["acquire"] }, [leaseOption, sharedNameOption, productionKeysOption]),
   optionsFor({ operation: ["inspect", "reset"] }, [sharedNameOption]),
 ];

@@ -31,7 +31,7 @@ function operate(context: IExecuteFunctions, { once }: Guard, operation: string)
       return answered({ key: own, fence: null, ...state, result });
     }
     const to = context.getNodeParameter("to", index) as "free" | "done";
-    return answered({ key: own, ...(await resetSeen(context, index, (fence) => once.reset(key, { fence, to }))) });
+    return answered({ key: own, ...(await resetSeen(context, index, (seen) => once.reset(key, { ...seen, to }))) });
   });
 }
 

@@ -32,7 +32,7 @@ async function claimOn(context: IExecuteFunctions, custody: Custody, terms: Term
   if (held && held.fence === answer.fence) {
     // "Retry On Fail" must neither lift the hold nor turn the failure into a Duplicate. A person's Retry lifts it.
     if (held.execution === execution) throw new NodeOperationError(context.getNode(), held.error);
-    await guard.once.reset(key, { fence: held.fence });
+    await guard.once.reset(key, { fence: held.fence, status: "held" });
     answer = await claim();
   }
   const own = (key as KeyPart[]).at(-1) as KeyPart;
@@ -87,7 +87,7 @@ export function refused(item: INodeExecutionData, key: KeyPart, refusal: Refusal
 export async function retake(context: IExecuteFunctions, custody: Custody, ticket: OnceTicket): Promise<OnceTicket> {
   const state = await custody.guard.once.inspect(ticket.key);
   if (state.status === "held" && state.fence === ticket.fence) {
-    await custody.guard.once.reset(ticket.key, { fence: ticket.fence });
+    await custody.guard.once.reset(ticket.key, { fence: ticket.fence, status: "held" });
   }
   const claim = await claimOn(context, custody, ticket);
   if ("ticket" in claim) return claim.ticket;

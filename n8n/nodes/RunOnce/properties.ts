@@ -1,11 +1,12 @@
 import type { INodeProperties } from "n8n-workflow";
+import { RUN_STATUSES } from "../../../src/core/index.js";
 import {
   DURATION_HINT,
-  fenceProperty,
   leaseOption,
   lenientOption,
   optionsFor,
   productionKeysOption,
+  seenProperties,
   sharedNameOption,
 } from "../../shared/properties.js";
 
@@ -143,7 +144,7 @@ export const properties: INodeProperties[] = [
     default: "",
     displayOptions: { show: { operation: marks } },
   },
-  fenceProperty,
+  ...seenProperties(RUN_STATUSES),
   {
     displayName: "Reset To",
     name: "to",

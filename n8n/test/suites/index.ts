@@ -8,6 +8,7 @@ import { endings } from "./endings.js";
 import { gather } from "./gather.js";
 import { locks } from "./lock.js";
 import { messaging } from "./messaging.js";
+import { resets } from "./reset.js";
 import { runOnce } from "./run-once.js";
 import { schedules } from "./schedule.js";
 import { setbacks } from "./setbacks.js";
@@ -27,6 +28,7 @@ export function everySuite(mode: Mode) {
     endings,
     setbacks,
     locks,
+    resets,
     tracker,
     schedules,
     messaging,

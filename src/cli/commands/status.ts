@@ -1,8 +1,18 @@
 import type { Command } from "commander";
-import { type Guard, inspectKey, type Key, keyText, parseKey, type ScheduleState, usesOf } from "../../core/index.js";
+import {
+  type Guard,
+  inspectKey,
+  type Key,
+  keyText,
+  parseKey,
+  runsOf,
+  type ScheduleState,
+  usesOf,
+} from "../../core/index.js";
 import { withGuard } from "../connection.js";
 import { examples } from "../help.js";
 import { jsonText, printJson, printLine, wantsJson } from "../output.js";
+import { resetAdvice } from "../reset-advice.js";
 import { type Cell, printTable } from "../table.js";
 
 export function addStatus(program: Command): void {
@@ -19,7 +29,7 @@ export function addStatus(program: Command): void {
     )
     .action((key: Key | undefined, _, command: Command) =>
       withGuard(command, (guard) =>
-        key === undefined ? showAll(guard, wantsJson(command)) : showKey(guard, key, wantsJson(command)),
+        key === undefined ? showAll(guard, wantsJson(command)) : showKey(guard, key, command),
       ),
     );
 }
@@ -55,14 +65,16 @@ function scheduleRow(schedule: ScheduleState): Cell[] {
   return [name, when, paused ? `${status}, paused` : status, nextTick, last, skipped];
 }
 
-async function showKey(guard: Guard, key: Key, json: boolean): Promise<void> {
+async function showKey(guard: Guard, key: Key, command: Command): Promise<void> {
   const state = await inspectKey(guard, key);
-  if (json) return printJson({ key: keyText(key), ...state });
+  if (wantsJson(command)) return printJson({ key: keyText(key), ...state });
 
   const uses = usesOf(state);
   if (uses.length === 0) return printLine(`${keyText(key)} is free: it is not running, and no run is remembered.`);
   const fields = uses.flatMap((use) => [[""], ...Object.entries(use).flatMap(fieldRow)]);
   await printTable([["key", keyText(key)], ...fields]);
+  const advice = resetAdvice(command, key, runsOf(state));
+  if (advice.length > 0) await Promise.all(["", ...advice].map(printLine));
 }
 
 function fieldRow([name, value]: [string, unknown]): Cell[][] {

@@ -2,7 +2,7 @@
 import type { Fragment } from "../engine/program.js";
 import type { Result } from "../engine/step.js";
 import { invalid } from "../errors.js";
-import { integer, type Rule } from "../options.js";
+import { choice, integer, optional, type Rule } from "../options.js";
 import lua from "./reset.lua";
 import type { ResetOutcome } from "./types.js";
 
@@ -17,12 +17,18 @@ export const RUN_STATUSES: readonly [...typeof LEASE_STATUSES, "failed", "done"]
   "done",
 ];
 
-export const fenceRule: Rule<number> = (given, name) => {
+const fenceRule: Rule<number> = (given, name) => {
   if (given === undefined) throw invalid("A reset needs the `fence` that you saw. Take it from `inspect`.");
   return integer()(given, name);
 };
 
-export function resetOutcome({ outcome, resent }: Result): ResetOutcome {
-  if (outcome === "absent") return { status: resent ? "reset" : "absent" };
-  return { status: outcome === "changed" ? "changed" : "reset" };
+/** The rules for what the person saw, which is one of these statuses. */
+export function seenRules<Status extends string>(
+  statuses: readonly [Status, ...Status[]],
+): { fence: Rule<number>; status: Rule<Status | undefined> } {
+  return { fence: fenceRule, status: optional(choice(...statuses)) };
+}
+
+export function resetOutcome({ outcome }: Result): ResetOutcome {
+  return { status: outcome === "changed" || outcome === "absent" ? outcome : "reset" };
 }

@@ -188,17 +188,17 @@ steps['lock.release'] = function(key, token, terms)
   return repeated and 'released' or 'lost'
 end
 
--- Terms: fence (the one the operator saw). Outcomes: freed, changed, absent.
-steps['lock.reset'] = function(key, _, terms)
+-- Outcomes: freed, changed, absent.
+steps['lock.reset'] = withReceipt(function(key, _, terms)
   local stored = read(leases, key)
   local lock = stored and openLock(key, stored)
   local holders = lock and lock.byToken or {}
   for _, holder in pairs(holders) do
-    if holder.fence == terms.fence then
+    if isAsSeen(terms, holder.fence, stateOf(holder)) then
       tally(lock, holder, -1)
       return 'freed', holder.fence
     end
   end
   logged = next(holders) ~= nil
   return logged and 'changed' or 'absent'
-end
+end)

@@ -1,11 +1,12 @@
-import { fenceRule, resetOutcome } from "../lease/reset.js";
+import { LEASE_STATUSES, resetOutcome, seenRules } from "../lease/reset.js";
+import { newToken } from "../lease/token.js";
 import { inspectLeases } from "../lease/view.js";
 import { optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { LOCK, lockField } from "./claim.js";
 import type { Lock } from "./types.js";
 
-const readReset = optionsReader("reset", { fence: fenceRule });
+const readReset = optionsReader("reset", seenRules(LEASE_STATUSES));
 
 export function lockOperator(session: Session): Pick<Lock, "inspect" | "reset"> {
   const { engine } = session;
@@ -16,8 +17,8 @@ export function lockOperator(session: Session): Pick<Lock, "inspect" | "reset"> 
     },
 
     async reset(key, options) {
-      const terms = session.terms({ action: "lock.reset", fence: readReset(options).fence });
-      return resetOutcome(await engine.run(LOCK, { key: lockField(key), terms }));
+      const terms = session.terms({ action: "lock.reset", ...readReset(options) });
+      return resetOutcome(await engine.run(LOCK, { key: lockField(key), token: newToken(), terms }));
     },
   };
 }

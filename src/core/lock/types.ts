@@ -1,6 +1,6 @@
 import type { Duration } from "../duration.js";
 import type { Key } from "../key.js";
-import type { LeaseView, Renewed, RenewOptions, ResetOutcome, Work } from "../lease/types.js";
+import type { LeaseView, Renewed, RenewOptions, ResetOptions, ResetOutcome, Work } from "../lease/types.js";
 
 export interface LockOptions {
   /** How long a crashed holder blocks the lock. Renewed while the work runs. Default "30s". */
@@ -40,6 +40,6 @@ export interface Lock {
   release(key: Key, token: string): Promise<{ status: "released" }>;
 
   inspect(key: Key): Promise<LockState>;
-  /** Removes the holder that has this fence. */
-  reset(key: Key, options: { fence: number }): Promise<ResetOutcome>;
+  /** Removes the holder that has this fence and status. They are the holder's own, from `holders`. */
+  reset(key: Key, options: ResetOptions): Promise<ResetOutcome>;
 }

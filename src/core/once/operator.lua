@@ -5,6 +5,10 @@ local function valueOf(record, valueAt)
   return parcel and (read(parcels, parcel) or '') or string.sub(record, valueAt)
 end
 
+local function statusOf(kind)
+  return kind == FAILED and 'failed' or 'done'
+end
+
 -- Outcomes, never logged: leased, done, failed, free.
 steps['once.inspect'] = function(key)
   logged = false
@@ -12,38 +16,39 @@ steps['once.inspect'] = function(key)
   if stored then return 'leased', 0, 0, viewOf((decodeLease(stored))) end
   local record, kind, _, fence, attempt, endedAt, expiresAt, _, link, valueAt = recall(key)
   if not record then return 'free' end
-  return kind == FAILED and 'failed' or 'done', fence, attempt,
-    { endedAt, expiresAt, link, valueOf(record, valueAt) }
+  return statusOf(kind), fence, attempt, { endedAt, expiresAt, link, valueOf(record, valueAt) }
 end
 
--- Terms: fence (the one the operator saw), done (mark it finished instead of freeing it). Payload: the value if so.
+-- Terms: done (mark it finished instead of freeing it). Payload: the value, if one was given.
 -- Outcomes: freed, marked-done, changed, absent.
-steps['once.reset'] = function(key, token, terms, value)
-  local stored = read(leases, key)
+steps['once.reset'] = withReceipt(function(key, token, terms, value)
+  local outcome, stored = terms.done and 'marked-done' or 'freed', read(leases, key)
   if stored then
     local lease = decodeLease(stored)
-    if lease.fence ~= terms.fence then return 'changed', lease.fence end
+    if not isAsSeen(terms, lease.fence, stateOf(lease)) then return 'changed', lease.fence end
     endLease(key, terms.done and DONE or FAILED, token, lease.fence, lease.attempt, lease.flags, lease.terms,
       lease.fingerprint, value or '')
-    return terms.done and 'marked-done' or 'freed', lease.fence, lease.attempt
+    return outcome, lease.fence, lease.attempt
   end
 
-  local record, kind, recordToken, fence, attempt, endedAt, expiresAt, fingerprint, link = recall(key)
+  local record, kind, owner, fence, attempt, endedAt, expiresAt, fingerprint, link = recall(key)
   if not record then
     logged = false
     return 'absent'
   end
-  if fence ~= terms.fence then return 'changed', fence end
-  if recordToken == token or (terms.done and kind ~= FAILED) then
+  if not isAsSeen(terms, fence, statusOf(kind)) then return 'changed', fence end
+  if terms.done and kind ~= FAILED and not value then
     logged = false
-  elseif terms.done then
-    local claimTerms = cjson.encode({ keep = expiresAt - endedAt, link = link })
-    endLease(key, DONE, token, fence, attempt, 0, claimTerms, fingerprint, value or '')
-  else
-    forget(key)
+    return outcome, fence, attempt
   end
-  return terms.done and 'marked-done' or 'freed', fence, attempt
-end
+  forget(key)
+  if terms.done then
+    -- A run that did finish keeps its token here, so that a repeat of its completion is still confirmed.
+    local claimTerms = cjson.encode({ keep = expiresAt - endedAt, link = link })
+    endLease(key, DONE, kind == FAILED and token or owner, fence, attempt, 0, claimTerms, fingerprint, value or '')
+  end
+  return outcome, fence, attempt
+end)
 
 -- One page of the records that match. Payload: the cursor.
 steps['once.search'] = function(_, _, terms, cursor)
@@ -51,7 +56,7 @@ steps['once.search'] = function(_, _, terms, cursor)
   local page, found = call('HSCAN', RECORDS, cursor, 'MATCH', terms.match, 'COUNT', 400), {}
   for i = 1, #page[2], 2 do
     local kind, _, fence, _, expiresAt, endedAt = unpacked(RECORD, page[2][i + 1])
-    if expiresAt > now then found[#found + 1] = { page[2][i], kind == FAILED and 'failed' or 'done', fence, endedAt } end
+    if expiresAt > now then found[#found + 1] = { page[2][i], statusOf(kind), fence, endedAt } end
   end
   return 'found', 0, 0, { page[1], found }
 end

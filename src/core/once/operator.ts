@@ -1,17 +1,18 @@
 import { literalPattern, scanPartitions } from "../engine/scan.js";
 import type { Reply } from "../engine/step.js";
+import { invalid } from "../errors.js";
 import { fieldPrefix, MAX_KEY_LENGTH, splitField } from "../key.js";
-import { fenceRule, resetOutcome } from "../lease/reset.js";
+import { RUN_STATUSES, resetOutcome, seenRules } from "../lease/reset.js";
 import { newToken } from "../lease/token.js";
 import { leaseView } from "../lease/view.js";
 import { abortSignal, choice, optionsReader, text } from "../options.js";
-import { decodeResult, encodeResult } from "../result.js";
+import { decodeResult, encodeResult, omissionOf } from "../result.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
 import { OPERATOR, onceField } from "./programs.js";
 import type { Once } from "./types.js";
 
-const readReset = optionsReader("reset", { fence: fenceRule, to: choice("free", "done") }, ["value"]);
+const readReset = optionsReader("reset", { ...seenRules(RUN_STATUSES), to: choice("free", "done") }, ["value"]);
 const readSearch = optionsReader("search", { signal: abortSignal });
 const prefixRule = text(undefined, { max: MAX_KEY_LENGTH });
 
@@ -37,10 +38,10 @@ export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" |
     },
 
     async reset(key, options) {
-      const { fence, to } = readReset(options);
+      const { to, ...seen } = readReset(options);
       const done = to === "done";
-      const terms = session.terms({ action: "once.reset", fence, done });
-      const payload = done ? encodeResult(options.value) : undefined;
+      const terms = session.terms({ action: "once.reset", ...seen, done });
+      const payload = resetValue(options.value, done);
       return resetOutcome(await engine.run(OPERATOR, { key: onceField(key), token: newToken(), terms, payload }));
     },
 
@@ -56,4 +57,14 @@ export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" |
       }
     },
   };
+}
+
+/** Unlike a run's result, a person's value can be refused, since nothing has happened yet. */
+function resetValue(value: unknown, done: boolean): string | undefined {
+  if (value === undefined || (value === null && !done)) return undefined;
+  if (!done) throw invalid('A reset with a `value` needs `to: "done"`. Without that it lets the work run again.');
+  const encoded = encodeResult(value);
+  const omission = omissionOf(encoded);
+  if (omission === undefined) return encoded;
+  throw invalid(`The value cannot be stored: ${omission}.`);
 }

@@ -57,9 +57,11 @@ export type OnceState =
 export interface OnceResetOptions {
   /** The fence that you saw. If the key has another by now, it is left alone. */
   fence: number;
+  /** The status that you saw. If the key has another by now, it is left alone. Without it, so is a key that is done. */
+  status?: Exclude<OnceState["status"], "free">;
   /** "free" (the default) lets the work run again; "done" records it as finished. */
   to?: "free" | "done";
-  /** With "done", the result that duplicates get. */
+  /** With "done", the result that duplicates get. It replaces that of a finished key. */
   value?: unknown;
 }
 
@@ -83,6 +85,7 @@ export interface Once {
   release(key: Key, token: string, options?: { hold?: boolean }): Promise<{ status: "released" | "held" }>;
 
   inspect(key: Key): Promise<OnceState>;
+  /** Frees the key or marks it done, if its run is still as you saw it. */
   reset(key: Key, options: OnceResetOptions): Promise<ResetOutcome>;
   /** The remembered keys that begin with `prefix`, in no order. One may come twice. */
   search(prefix: string, options?: { signal?: AbortSignal }): AsyncGenerator<OnceMatch>;

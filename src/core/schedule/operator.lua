@@ -70,17 +70,17 @@ steps['schedule.remove'] = onSchedule(function(key)
   return 'removed'
 end)
 
--- Terms: fence (the one the operator saw). Outcomes: freed, changed, absent.
-steps['schedule.reset'] = function(key, _, terms)
+-- Outcomes: freed, changed, absent.
+steps['schedule.reset'] = withReceipt(function(key, _, terms)
   local lease = loadLease(key)
   if not lease then
     logged = false
     return 'absent'
   end
-  if lease.fence ~= terms.fence then return 'changed', lease.fence end
+  if not isAsSeen(terms, lease.fence, stateOf(lease)) then return 'changed', lease.fence end
   endRun(key, lease, 'reset')
   return 'freed', lease.fence, lease.attempt
-end
+end)
 
 -- finishRun for a run that was handed over, whose end may be repeated from another process.
 steps['schedule.end'] = function(key, token, terms)

@@ -1,7 +1,7 @@
 import { scanPartitions } from "../engine/scan.js";
 import type { Result } from "../engine/step.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
-import { fenceRule, resetOutcome } from "../lease/reset.js";
+import { LEASE_STATUSES, resetOutcome, seenRules } from "../lease/reset.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { flag, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
@@ -9,7 +9,7 @@ import { OPERATOR, scheduleField } from "./programs.js";
 import type { Schedule, ScheduleOutcome } from "./types.js";
 import { scheduleState } from "./view.js";
 
-const readReset = optionsReader("reset", { fence: fenceRule });
+const readReset = optionsReader("reset", seenRules(LEASE_STATUSES));
 const readRelease = optionsReader("release", { hold: flag() });
 
 /** The steps that any process can take, whether or not it runs the schedule. */
@@ -57,7 +57,7 @@ export function scheduleOperator(session: Session): Pick<Schedule, keyof Schedul
       }
     },
 
-    reset: async (name, options) => resetOutcome(await run("reset", name, readReset(options))),
+    reset: async (name, options) => resetOutcome(await run("reset", name, readReset(options), newToken())),
     pause: (name) => change("pause", name),
     resume: (name) => change("resume", name),
     runNow: (name) => change("run-now", name),

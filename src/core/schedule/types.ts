@@ -1,5 +1,12 @@
 import type { Duration } from "../duration.js";
-import type { LeaseView, Renewed, RenewOptions, ResetOutcome, TransferableContext } from "../lease/types.js";
+import type {
+  LeaseView,
+  Renewed,
+  RenewOptions,
+  ResetOptions,
+  ResetOutcome,
+  TransferableContext,
+} from "../lease/types.js";
 
 /** What a schedule's work is given. */
 export interface TickContext extends TransferableContext {
@@ -88,8 +95,8 @@ export interface Schedule {
   inspect(name: string): Promise<ScheduleState | { name: string; status: "absent" }>;
   /** Every schedule of the namespace, in no order. */
   list(): AsyncGenerator<ScheduleState>;
-  /** Ends the run with this fence, whether it is running, crashed or held. */
-  reset(name: string, options: { fence: number }): Promise<ResetOutcome>;
+  /** Ends the run that has this fence and status. */
+  reset(name: string, options: ResetOptions): Promise<ResetOutcome>;
   /** Drops ticks in every process until `resume`. A run that is going is left to finish. */
   pause(name: string): Promise<ScheduleOutcome<"paused">>;
   resume(name: string): Promise<ScheduleOutcome<"resumed">>;

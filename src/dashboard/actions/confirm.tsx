@@ -1,5 +1,5 @@
 // Every change goes through one dialog, which says what will happen first. An action is made from what the operator
-// saw when they pressed its button, fence included, and no later poll alters it.
+// saw when they pressed its button, fence and status included, and no later poll alters it.
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { noted, post } from "../data/api.js";
@@ -32,7 +32,7 @@ export interface Action {
 }
 
 const NOT_DONE = new Map([
-  ["changed", "Nothing was changed: a newer run has taken over since you looked."],
+  ["changed", "Nothing was changed: it is no longer as you saw it. Close this and look again."],
   ["absent", "Nothing was changed: it has ended or was removed since you looked."],
   ["running", "Nothing was changed: it is running now."],
   ["held", "Nothing was changed: it is held. Reset it first."],

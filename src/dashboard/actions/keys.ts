@@ -13,9 +13,10 @@ function keyOf(text: string): unknown {
 export function onceActions(text: string, state: OnceState, key = keyOf(text)): Action[] {
   if (state.status === "free") return [];
   const reset = { subject: text, path: "once/reset" };
+  const seen = { key, fence: state.fence, status: state.status };
   const free = {
     ...reset,
-    body: { key, fence: state.fence },
+    body: seen,
     done: "The key is free. Its next caller will run the work.",
   };
   const next =
@@ -26,7 +27,7 @@ export function onceActions(text: string, state: OnceState, key = keyOf(text)): 
     question: "Mark this key as done?",
     effect: "The key is recorded as finished, with no result. Later callers are skipped as duplicates.",
     risk: "If the work did not take effect, nothing will run it now.",
-    body: { key, fence: state.fence, to: "done" },
+    body: { ...seen, to: "done" },
     done: "The key is marked done.",
   };
 
@@ -67,7 +68,7 @@ export function lockActions(text: string, { status, fence }: LeaseView, key = ke
       risk: status === "running" ? STILL_RUNNING : undefined,
       isDestructive: status === "running",
       path: "lock/reset",
-      body: { key, fence },
+      body: { key, fence, status },
       done: "The lock is released.",
     },
   ];

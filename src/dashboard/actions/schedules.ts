@@ -13,7 +13,7 @@ export function resetRun(name: string, { status, fence }: LeaseView): Action {
       status === "running" ? STILL_RUNNING : "The run stopped part-way. Check that what it left is safe to run over.",
     isDestructive: status === "running",
     path: "schedule/reset",
-    body: { name, fence },
+    body: { name, fence, status },
     done: "The run is ended. The next tick can start.",
   };
 }

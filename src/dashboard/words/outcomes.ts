@@ -31,7 +31,7 @@ const EVENTS = table({
   expired: ["plain", "Cleared", "its owner crashed and nothing came for it"],
   freed: ["plain", "Reset", "freed by hand"],
   "marked-done": ["good", "Marked done", "by hand"],
-  changed: ["plain", "Not reset", "a newer run had the key"],
+  changed: ["plain", "Not reset", "it was no longer as the person had seen it"],
   dead: ["bad", "Gave up", "now a dead letter"],
   requeued: ["plain", "Replayed", "dead letter put back in its queue"],
   discarded: ["plain", "Discarded", "dead letter deleted"],

@@ -1,6 +1,6 @@
 // Shapes that several calls share. They say what JSON a field holds. Its limits and default are the core's business.
 import { z } from "zod";
-import type { Duration, Key } from "../../core/index.js";
+import { type Duration, type Key, LEASE_STATUSES } from "../../core/index.js";
 
 /** For the OpenAPI text only: the core takes any value for such a field, and words its own refusal. */
 const described = <T>(schema: z.core.JSONSchema.BaseSchema) => z.custom<T>().meta(schema);
@@ -36,7 +36,11 @@ export const actor = {
 
 export const status = <const Word extends string>(...words: Word[]) => z.object({ status: z.literal(words) });
 export const resetOutcome = status("reset", "changed", "absent");
-export const leaseView = status("running", "crashed", "held").extend({
+export const seenStatus = z
+  .enum(LEASE_STATUSES)
+  .optional()
+  .describe("The status that you saw. If the run has another by now, it is left alone.");
+export const leaseView = status(...LEASE_STATUSES).extend({
   fence,
   attempt: z.int(),
   startedAt: time,

@@ -41,9 +41,9 @@ export function lockEndpoints(api: Endpoints): void {
   });
 
   api.call("/v1/lock/reset", {
-    summary: "Remove the holder that has this fence",
-    input: { key, fence },
+    summary: "Remove the holder that has this fence and status",
+    input: { key, fence, status: field.seenStatus },
     output: field.resetOutcome,
-    run: (guard, { key, fence }) => guard.lock.reset(key, { fence }),
+    run: (guard, { key, ...seen }) => guard.lock.reset(key, seen),
   });
 }

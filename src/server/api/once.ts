@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { RUN_STATUSES } from "../../core/index.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
 import { givingUp, renewal } from "./owner.js";
@@ -68,8 +69,17 @@ export function onceEndpoints(api: Endpoints): void {
   });
 
   api.call("/v1/once/reset", {
-    summary: "Free a key or mark it done, if it still has the fence that you saw",
-    input: { key, fence, to: z.enum(["free", "done"]).optional(), value },
+    summary: "Free a key or mark it done, if it still has the fence and status that you saw",
+    input: {
+      key,
+      fence,
+      status: z
+        .enum(RUN_STATUSES)
+        .optional()
+        .describe("The status that you saw. Without it, a key that is done is left alone."),
+      to: z.enum(["free", "done"]).optional(),
+      value,
+    },
     output: field.resetOutcome,
     run: (guard, { key, ...options }) => guard.once.reset(key, options),
   });

@@ -72,10 +72,10 @@ export function scheduleEndpoints(api: Endpoints): void {
   });
 
   api.call("/v1/schedule/reset", {
-    summary: "End the run that has this fence",
-    input: { name, fence },
+    summary: "End the run that has this fence and status",
+    input: { name, fence, status: field.seenStatus },
     output: field.resetOutcome,
-    run: (guard, { name, fence }) => guard.schedule.reset(name, { fence }),
+    run: (guard, { name, ...seen }) => guard.schedule.reset(name, seen),
   });
 
   api.call("/v1/schedule/remove", {
