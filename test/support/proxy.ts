@@ -1,13 +1,18 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 
 export type TestProxy = Awaited<ReturnType<typeof startProxy>>;
 
-/** A loopback proxy in front of a test server that can lose requests and replies, or go silent. `rewrite` edits replies. */
+/**
+ * A loopback proxy in front of a test server that can lose requests and replies, be slow, or go silent. `rewrite` edits
+ * replies.
+ */
 export async function startProxy(targetPort: number, rewrite = (reply: Buffer) => reply) {
   const sockets = new Set<Socket>();
   let silent = false;
   let refusing = false;
+  let latency = 0;
   let trap: { lose: "request" | "reply"; match: string; sprung: () => void } | undefined;
 
   const server = createServer({ noDelay: true }, (client) => {
@@ -38,9 +43,19 @@ export async function startProxy(targetPort: number, rewrite = (reply: Buffer) =
       }
       upstream.write(chunk);
     });
+    /** The last reply that is being held back. No later one may pass it, even when the delay has ended. */
+    let delayed: Promise<void> | undefined;
+    function passOn(reply: Buffer) {
+      if (latency === 0 && delayed === undefined) return void client.write(reply);
+      const written = Promise.all([delayed, sleep(latency)]).then(() => {
+        if (delayed === written) delayed = undefined;
+        client.write(reply);
+      });
+      delayed = written;
+    }
     upstream.on("data", (chunk) => {
       if (onReply) onReply();
-      else if (!silent) client.write(rewrite(chunk));
+      else if (!silent) passOn(rewrite(chunk));
     });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -61,6 +76,10 @@ export async function startProxy(targetPort: number, rewrite = (reply: Buffer) =
     silence(on = true) {
       silent = on;
       if (!on) cut();
+    },
+    /** Holds every reply back for this many milliseconds. */
+    delay(ms: number) {
+      latency = ms;
     },
     /** Breaks every connection and turns new ones away. */
     refuse(on = true) {
