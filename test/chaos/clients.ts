@@ -21,8 +21,6 @@ export class Seat {
   readonly lives: { who: string; file: string; endedAt?: number }[] = [];
   readonly crashes: string[] = [];
   readonly proxies = new Map<number, TestProxy>();
-  /** The next process starts only after this. */
-  turn: Promise<unknown> = Promise.resolve();
   private child!: ChildProcess;
   private milestones = new Map<string, () => void>();
   private exited!: Promise<unknown>;
@@ -41,11 +39,6 @@ export class Seat {
 
   /** Resolves when the process has connected. */
   start() {
-    this.turn = this.turn.then(() => this.spawn());
-    return this.turn;
-  }
-
-  private spawn() {
     const who = `c${this.index}.${this.lives.length}`;
     const life = { who, file: join(this.folder, `${who}.jsonl`) };
     const proxyPorts = Object.fromEntries([...this.proxies].map(([port, proxy]) => [port, proxy.port]));
@@ -68,8 +61,8 @@ export class Seat {
     this.child.send({ order, ...details }, () => {});
   }
 
-  ask(order: string, milestone: string) {
-    this.tell(order);
+  ask(order: string, milestone: string, details = {}) {
+    this.tell(order, details);
     return this.reached(milestone);
   }
 

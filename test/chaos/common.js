@@ -1,9 +1,14 @@
 // What the clients and the process that directs them must agree on.
 
+/** Taken before a client changes the speed of its clocks. */
+const nanoseconds = process.hrtime.bigint;
+
 /** Milliseconds on the machine's monotonic clock, which all processes share and no fault here touches. */
-export const now = () => Number(process.hrtime.bigint() / 1000n) / 1000;
+export const now = () => Number(nanoseconds() / 1000n) / 1000;
 
 export const LEASE = 1000;
+/** Long enough to outlast a failover. */
+export const LONG_LEASE = 4000;
 export const TIMEOUT = 1000;
 export const QUEUE = "work";
 export const SCHEDULES = ["skip", "queue", "by-hand"];

@@ -8,13 +8,24 @@ import { LEASE, now, type randomFrom } from "./common.js";
 export type Random = ReturnType<typeof randomFrom>;
 export type Span = { from: number; to: number };
 
-/** A fault may say when no request could possibly be answered. */
-export type Fault<Target> = (target: Target, random: Random) => Promise<{ outage: Span } | undefined>;
+/** What a fault tells the checks about itself. */
+export interface Effect {
+  /** When no request could possibly be answered. */
+  outage?: Span;
+  /** When no thread of the client ran. */
+  freeze?: Span;
+  /** Only the client's main thread stood still. */
+  isBlock?: boolean;
+  /** It is no reason to lose a lease. */
+  sparesLeases?: boolean;
+}
+
+export type Fault<Target> = (target: Target, random: Random) => Promise<Effect | undefined>;
 
 /** From well within a lease to well past it. */
 export const someWhile = (random: Random) => sleep(random.between(LEASE / 5, LEASE * 2));
 
-export async function outageDuring(pause: Promise<unknown>) {
+export async function spanOf(pause: Promise<unknown>) {
   const from = now();
   await pause;
   return { from, to: now() };
@@ -33,7 +44,20 @@ const lose =
     for (const proxy of proxies.values()) void proxy.loseNext(what, "\0 nothing \0");
   };
 
+const block =
+  (shortest: number, isInWork: boolean): Fault<Seat> =>
+  async (seat, random) => {
+    await seat.ask("block", "unblocked", { ms: random.between(shortest, 3 * LEASE), isInWork });
+    return { isBlock: true, sparesLeases: true };
+  };
+
+export const blocks: Record<string, Fault<Seat>> = {
+  "event loop blocked": block(LEASE / 2, false),
+  "event loop blocked by work": block(1.5 * LEASE, true),
+};
+
 export const clientFaults: Record<string, Fault<Seat>> = {
+  ...blocks,
   async "client killed"(seat, random) {
     await seat.kill();
     await sleep(random.below(LEASE / 2));
@@ -41,28 +65,43 @@ export const clientFaults: Record<string, Fault<Seat>> = {
   },
   async "client frozen"(seat, random) {
     seat.signal("SIGSTOP");
-    await sleep(random.between(LEASE / 2, LEASE * 2.5));
+    const freeze = await spanOf(sleep(random.between(LEASE / 2, LEASE * 2.5)));
     seat.signal("SIGCONT");
+    return { freeze };
   },
   "request lost": lose("request"),
   "reply lost": lose("reply"),
   async "link silent"({ proxies }, random) {
     for (const proxy of proxies.values()) proxy.silence();
-    const outage = await outageDuring(someWhile(random));
+    const outage = await spanOf(someWhile(random));
     for (const proxy of proxies.values()) proxy.silence(false);
     return { outage };
   },
-  /** It stays wrong until the next such fault. The holder's margin allows for a clock that is a tenth too slow. */
+  /** It stays wrong until the next such fault. */
   async "clock skewed"(seat, random) {
     const offset = random.pick([-1, 1]) * random.pick([LEASE * 2, 3_600_000, 400 * 86_400_000]);
-    seat.tell("skew", { offset, speed: random.between(0.95, 1.05) });
+    seat.tell("skew", { offset });
     await sleep(LEASE / 5);
+    return { sparesLeases: true };
   },
 };
 
 export async function restart(node: TestRedis) {
   await node.start();
   await until("Redis has loaded its data", async () => (await node.client.info("persistence")).includes("\nloading:0"));
+}
+
+/** Slow replies give a client time to send more before it hears that Redis lacks the script. */
+export async function flushScripts(primaries: TestRedis[], seats: Seat[], random: Random) {
+  const proxies = seats.flatMap((seat) => [...seat.proxies.values()]);
+  const latency = 2 + random.below(7);
+  const pauses = Array.from({ length: 40 }, () => random.between(10, 60));
+  for (const proxy of proxies) proxy.delay(latency);
+  for (const pause of pauses) {
+    await Promise.all(primaries.map(({ client }) => client.script("FLUSH")));
+    await sleep(pause);
+  }
+  for (const proxy of proxies) proxy.delay(0);
 }
 
 async function statistic(node: TestRedis, name: string) {

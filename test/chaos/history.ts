@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import type { AuditEvent } from "../../src/index.js";
 import type { Seat } from "./clients.js";
-import type { Span } from "./faults.js";
+import type { Effect, Span } from "./faults.js";
 
 interface Entry {
   id: string;
@@ -15,10 +15,12 @@ interface Entry {
   limit?: number;
   keep?: number;
   hold?: boolean;
+  /** Its guard was connected for this one call. */
+  isNewcomer?: boolean;
 }
 
 export interface Call extends Entry {
-  verb: "run" | "claim" | "renew" | "complete" | "release" | "add" | "take" | "start";
+  verb: "run" | "claim" | "renew" | "complete" | "release" | "add" | "take" | "start" | "connect";
   invoked: number;
   /** Absent if its process was killed first. */
   returned?: number;
@@ -38,6 +40,8 @@ export interface Run extends Entry {
   fence: number;
   attempt?: number;
   started: number;
+  /** Nothing renews its lease. */
+  isByHand?: boolean;
   /** The last moment at which it is known to have trusted its lease. */
   trustedAt?: number;
   ended?: number;
@@ -51,11 +55,10 @@ export interface Run extends Entry {
   call?: Call;
 }
 
-export interface InjectedFault extends Span {
+export interface InjectedFault extends Span, Effect {
   name: string;
   /** Absent for a fault of the servers. */
   seat?: number;
-  outage?: Span;
 }
 
 export interface History {
@@ -63,6 +66,8 @@ export interface History {
   runs: Run[];
   warnings: { who: string; time: number; code: string; message: string }[];
   faults: InjectedFault[];
+  /** When the machine was too busy to pass requests on. */
+  stalls: Span[];
   /** Absent for a guard that has no log. */
   audit?: { events: AuditEvent[]; gaps: number };
   /** When the last fault was mended. */
@@ -109,7 +114,22 @@ export function groupBy<T>(items: T[], nameOf: (item: T) => string) {
 
 export const keyOf = ({ kind, key }: { kind: string; key: string }) => `${kind}:${key}`;
 
+/** For each run, the first to start of those of its key with a higher fence. */
+export function successorsOf(runs: Run[]) {
+  const successors = new Map<Run, Run | undefined>();
+  for (const ofKey of groupBy(runs, keyOf).values()) {
+    let first: Run | undefined;
+    for (const run of ofKey.sort((a, b) => b.fence - a.fence)) {
+      successors.set(run, first);
+      if (first === undefined || run.started < first.started) first = run;
+    }
+  }
+  return successors;
+}
+
+export const overlaps = (span: Span, from: number, to: number) => span.from <= to && span.to >= from;
+
 /** The faults that could touch this client between two moments. */
 export function faultsDuring({ faults }: History, seat: number, from: number, to: number) {
-  return faults.filter((fault) => (fault.seat ?? seat) === seat && fault.from <= to && fault.to >= from);
+  return faults.filter((fault) => (fault.seat ?? seat) === seat && overlaps(fault, from, to));
 }

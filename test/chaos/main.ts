@@ -1,8 +1,9 @@
 // The long run: rounds on each set-up in turn, until enough calls and faults have been checked.
+import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { describeViolations, tally } from "./report.js";
-import { playRound } from "./round.js";
-import { setups } from "./setups.js";
+import { LIBRARY, playRound } from "./round.js";
+import { setups } from "./setups/index.js";
 
 const text = (fallback: unknown) => ({ type: "string", default: String(fallback) }) as const;
 const { values } = parseArgs({
@@ -14,6 +15,7 @@ const { values } = parseArgs({
     rate: text(6000),
     setups: text(Object.keys(setups)),
     only: text(""),
+    library: text(LIBRARY),
   },
 });
 const names = values.setups.split(",");
@@ -25,7 +27,7 @@ const isEnough = () => totals.calls >= Number(values.calls) && totals.faults >= 
 for (let index = 0; totals.violations === 0 && (index < names.length || !isEnough()); index++) {
   const [setup, seed] = [names[index % names.length], Number(values.seed) + index];
   const [seconds, rate, faults] = [Number(values.seconds), Number(values.rate), new RegExp(values.only)];
-  const round = await playRound({ setup, seed, seconds, rate, faults });
+  const round = await playRound({ setup, seed, seconds, rate, faults, build: resolve(values.library) });
   const counts = tally(round);
   tally(round, totals);
   console.log(

@@ -1,27 +1,36 @@
-import { groupBy } from "./history.js";
+import { mustKeepLease } from "./checks/kept.js";
+import { LEASE } from "./common.js";
+import { faultsDuring, groupBy } from "./history.js";
 import type { playRound } from "./round.js";
 
 type Round = Awaited<ReturnType<typeof playRound>>;
 
 /** Counts by name, which can be added up over rounds. */
-export function tally({ history: { calls, runs, faults, audit }, violations, refusals }: Round, counts = {}) {
+export function tally({ history, violations, refusals }: Round, counts = {}) {
+  const { calls, runs, faults, stalls, audit } = history;
   const add = (name: string, count = 1) => {
     counts[name] = (counts[name] ?? 0) + count;
   };
   add("calls", calls.length);
-  for (const { result, kind, code } of calls) {
+  for (const { result, kind, code, isNewcomer } of calls) {
     add(`calls: ${result}`);
     add(`calls: ${kind}`);
+    if (isNewcomer) add("calls: on a new connection");
     if (code) add(`errors: ${code}`);
   }
   add("runs", runs.length);
-  for (const { kind, ended, endedTrusted, call } of runs) {
+  for (const run of runs) {
+    const { kind, seat, started, ended, endedTrusted, call } = run;
+    const wasBlocked =
+      ended - started > LEASE && faultsDuring(history, seat, started, ended).some(({ isBlock }) => isBlock);
+    if (wasBlocked && mustKeepLease(run, history)) add("runs: had to keep their lease through a block");
     add(`runs: ${kind}`);
     if (ended === undefined) add("runs: killed");
     else if (call && !endedTrusted) add("runs: outlived their lease");
   }
   add("faults", faults.length);
   for (const { name } of faults) add(`faults: ${name}`);
+  add("stalls of the machine", stalls.length);
   add("audit events", audit?.events.length ?? 0);
   add("writes that the resource refused", refusals);
   add("violations", violations.length);

@@ -9,10 +9,11 @@ import { until } from "../support/cluster.js";
 import { check } from "./checks/index.js";
 import { Seat } from "./clients.js";
 import { LEASE, now, randomFrom } from "./common.js";
-import { clientFaults, type Fault, type Random } from "./faults.js";
+import { blocks, clientFaults, type Fault, type Random } from "./faults.js";
 import { type History, type InjectedFault, readClients } from "./history.js";
 import { FencedResource } from "./resource.js";
-import { setups } from "./setups.js";
+import { setups } from "./setups/index.js";
+import { watchForStalls } from "./stalls.js";
 
 export const LIBRARY = resolve("dist/index.cjs");
 const CLIENTS = 4;
@@ -28,7 +29,9 @@ export interface RoundPlan {
   kinds?: string[];
   /** Only the faults whose names match. */
   faults?: RegExp;
-  /** The module that clients take `connect` from. */
+  /** The built library to check, if not that of this checkout. */
+  build?: string;
+  /** A module that clients take `connect` from instead, and that is meant to fail. */
   library?: string;
   hasAudit?: boolean;
 }
@@ -38,7 +41,8 @@ export async function playRound(plan: RoundPlan) {
     seed,
     rate = 1000,
     kinds = ["once", "lock", "schedule", "list", "gather", "route"],
-    library = LIBRARY,
+    build = LIBRARY,
+    library = build,
   } = plan;
   const folder = mkdtempSync(join(tmpdir(), "onceguard-chaos-"));
   const setup = await setups[plan.setup]();
@@ -48,11 +52,17 @@ export async function playRound(plan: RoundPlan) {
   const seats = Array.from({ length: CLIENTS }, (_, index) => new Seat(index, folder, settings, resource));
   const faults: InjectedFault[] = [];
   const incidents: string[] = [];
+  const { stalls, stop: stopWatching } = watchForStalls();
 
   /** Deals the faults like cards, so that each comes up before any comes again. */
-  async function inject<Target>(deck: Record<string, Fault<Target>>, random: Random, aim: () => Target) {
+  async function inject<Target>(
+    deck: Record<string, Fault<Target>>,
+    random: Random,
+    aim: () => Target,
+    seconds: number,
+  ) {
     const names = Object.keys(deck).filter((name) => plan.faults?.test(name) ?? true);
-    const endAt = now() + plan.seconds * 1000;
+    const endAt = now() + seconds * 1000;
     let hand = random.shuffled(names);
     for (let dealt = 0; dealt < names.length || now() < endAt; dealt++) {
       await sleep(random.between(100, LEASE));
@@ -72,16 +82,18 @@ export async function playRound(plan: RoundPlan) {
   try {
     await Promise.all(seats.map((seat) => seat.open(setup.ports)));
     const [ofClients, ofServers] = [randomFrom(seed), randomFrom(~seed)];
+    // Most other faults are a reason to lose a lease, and one of them is nearly always on. So blocks also come alone.
+    await inject(blocks, ofClients, () => ofClients.pick(seats), 0);
     const injections = await Promise.allSettled([
-      inject(clientFaults, ofClients, () => ofClients.pick(seats)),
-      inject(setup.faults, ofServers, () => seats),
+      inject(clientFaults, ofClients, () => ofClients.pick(seats), plan.seconds),
+      inject(setup.faults, ofServers, () => seats, plan.seconds),
     ]);
     for (const injection of injections) if (injection.status === "rejected") throw injection.reason;
     const healedAt = now();
 
     await inTime("A call", Promise.all(seats.map((seat) => seat.ask("stop", "stopped"))));
     await inTime("The last look", seats[0].ask("finish", "finished"));
-    const observer: Guard = await (await import(pathToFileURL(LIBRARY).href)).connect(setup.url);
+    const observer: Guard = await (await import(pathToFileURL(build).href)).connect(setup.url);
     await inTime("Emptying the queues", drain(observer));
     if (kinds.includes("schedule")) await inTime("Waiting for ticks", untilTicked(observer));
     await inTime("Closing", Promise.all(seats.map((seat) => seat.close())));
@@ -91,12 +103,13 @@ export async function playRound(plan: RoundPlan) {
     await Promise.all(seats.map((seat) => seat.kill()));
     incidents.push(...seats.flatMap(({ crashes }) => crashes.map((who) => `client ${who} crashed`)));
     const { lostUpdates, refusals } = resource;
-    const history: History = { ...readClients(seats), faults, audit, healedAt, lostUpdates, incidents };
+    const history: History = { ...readClients(seats), faults, stalls, audit, healedAt, lostUpdates, incidents };
     const violations = check(history);
     if (violations.length === 0 || plan.library) rmSync(folder, { recursive: true });
-    else writeFileSync(join(folder, "round.json"), JSON.stringify({ faults, audit }));
+    else writeFileSync(join(folder, "round.json"), JSON.stringify({ faults, stalls, audit }));
     return { history, violations, refusals, folder };
   } finally {
+    stopWatching();
     await Promise.all(seats.map((seat) => seat.discard()));
     await setup.stop();
   }

@@ -3,14 +3,15 @@ import { describe, expect, test } from "vitest";
 import { mutants, mutate } from "../chaos/mutants.js";
 import { describeViolations, tally } from "../chaos/report.js";
 import { playRound } from "../chaos/round.js";
-import { setups } from "../chaos/setups.js";
+import { setups } from "../chaos/setups/index.js";
 import { tempFolder } from "../support/cli.js";
 
 /** Between them, these few rounds have every fault. scripts/chaos has each of them on every set-up. */
 const FAULTS = {
   single: /./,
-  sentinel: /planned|primary killed|client|lost/,
-  "sentinel-strict": /two primaries|primary frozen|replica killed|silent|skewed/,
+  sentinel: /planned|two primaries|primary killed|client|lost/,
+  "sentinel-strict": /two primaries|primary frozen|replica killed|^link silent|skewed/,
+  "sentinel-two-replicas": /planned|replica link silent/,
   cluster: /Cluster|resharding|client|lost|silent/,
 };
 const NO_FAULTS = /^$/;
@@ -21,6 +22,7 @@ describe("the promise holds through every fault", () => {
     const round = await playRound({ setup, seed: 1, seconds: 0, faults: FAULTS[setup] });
     expect(describeViolations(round)).toBe("");
     const counts = tally(round);
+    expect(counts["calls: on a new connection"]).toBeGreaterThan(20);
     for (const kind of ["once", "lock", "schedule", "list", "gather", "route"]) {
       expect(counts[`runs: ${kind}`], kind).toBeGreaterThan(20);
     }

@@ -2,7 +2,7 @@ import { groupBy, type History, keyOf, type Run } from "../history.js";
 import type { Finding } from "./index.js";
 
 /** Redis's clock counts whole milliseconds. */
-const ROUNDING = 2;
+export const ROUNDING = 2;
 
 /** Promise 3, and what it means for ticks and for events that a route has accepted. */
 export function* finishedStaysFinished(history: History): Iterable<Finding> {

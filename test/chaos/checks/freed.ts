@@ -1,6 +1,6 @@
 import { SCHEDULES, TIMEOUT } from "../common.js";
 import type { Span } from "../faults.js";
-import { type Call, faultsDuring, groupBy, type History, keyOf } from "../history.js";
+import { type Call, faultsDuring, groupBy, type History, keyOf, overlaps } from "../history.js";
 import type { Finding } from "./index.js";
 
 const REFUSALS = ["running", "busy"];
@@ -14,7 +14,7 @@ export function* freedInTime(history: History): Iterable<Finding> {
   const guarded = history.calls.filter(({ kind }) => kind === "once" || kind === "lock");
   for (const ofKey of groupBy(guarded, keyOf).values()) {
     const refused = ofKey.filter(isPlainRefusal).sort((a, b) => a.returned - b.returned);
-    const holds = ofKey.flatMap((call) => mayHold(call, history) ?? []).sort((a, b) => b.from - a.from);
+    const holds = ofKey.flatMap((call) => mayHold(call, history)).sort((a, b) => b.from - a.from);
     let heldUntil = 0;
     for (const call of refused) {
       while (holds.at(-1)?.from <= call.returned) heldUntil = Math.max(heldUntil, holds.pop().to);
@@ -46,15 +46,26 @@ function endedCleanly(call: Call, history: History) {
   return run.endedTrusted && wasPrompt && faultsDuring(history, seat, invoked, returned).length === 0;
 }
 
-function mayHold(call: Call, history: History): Span | undefined {
+function mayHold(call: Call, history: History): Span[] {
   const { invoked: from, returned, lease } = call;
   if (endedCleanly(call, history)) {
-    if (call.status === "claimed" || call.status === "renewed") return { from, to: returned + lease };
-    return call.run?.call || call.wait ? { from, to: returned } : undefined;
+    if (call.status === "claimed" || call.status === "renewed") return [{ from, to: returned + lease }];
+    return call.run?.call || call.wait ? [{ from, to: returned }] : [];
   }
   const last = returned ?? call.diedAt;
   const faults = faultsDuring(history, call.seat, from, last).filter(({ name }) => name !== "client killed");
   // A process that lives on may still have a renewal waiting for a connection.
   const lastRequest = Math.max(last, ...faults.map(({ to }) => to)) + (returned === undefined ? 0 : TIMEOUT);
-  return { from, to: lastRequest + IN_FLIGHT + Math.max(lease, call.wait ? WAITER_LIFE : 0) };
+  const lasts = IN_FLIGHT + Math.max(lease, call.wait ? WAITER_LIFE : 0);
+
+  // A blocked client may keep a key until its call returns. A frozen one renews nothing, so it has none meanwhile,
+  // unless a fault of the servers or a busy machine has kept one of its requests waiting.
+  const spans = [{ from, to: lastRequest + lasts }];
+  for (const { freeze } of faults.filter((fault) => fault.freeze)) {
+    const isAlone = faultsDuring(history, call.seat, freeze.from, freeze.to).length === 1;
+    if (!isAlone || history.stalls.some((stall) => overlaps(stall, freeze.from, freeze.to))) continue;
+    const span = spans.pop();
+    spans.push({ from: span.from, to: freeze.from + lasts }, { from: freeze.to, to: span.to });
+  }
+  return spans;
 }

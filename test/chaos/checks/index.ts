@@ -5,8 +5,9 @@ import { audited } from "./audited.js";
 import { finishedStaysFinished } from "./finished.js";
 import { freedInTime } from "./freed.js";
 import { noWorkInTheDark, wellBehaved } from "./guarded.js";
+import { leasesKept } from "./kept.js";
 import { oneOwner, replacedChangesNothing } from "./owners.js";
-import { deliveredInOrder, nothingLost } from "./queues.js";
+import { deliveredAsCalled, deliveredInOrder, nothingLost } from "./queues.js";
 
 /** What is wrong, and the entries that show it. */
 export type Finding = [problem: string, ...evidence: unknown[]];
@@ -16,10 +17,12 @@ const checks = {
   "replaced owner": replacedChangesNothing,
   "finished work": finishedStaysFinished,
   "freed in time": freedInTime,
+  "leases kept": leasesKept,
   "audit log": audited,
   "no work without Redis": noWorkInTheDark,
   "nothing lost": nothingLost,
   order: deliveredInOrder,
+  "order of calls": deliveredAsCalled,
   "well behaved": wellBehaved,
 };
 

@@ -1,4 +1,4 @@
-import { groupBy, type History, keyOf, type Run } from "../history.js";
+import { groupBy, type History, keyOf, type Run, successorsOf } from "../history.js";
 import type { Finding } from "./index.js";
 
 /** Promise 1. A run is a valid owner from its start to the last moment at which it trusted its lease. */
@@ -25,14 +25,7 @@ export function* oneOwner({ runs, lostUpdates }: History): Iterable<Finding> {
 
 /** Promise 2. Once a run with a higher fence has started, no step of the earlier one may succeed. */
 export function* replacedChangesNothing({ runs, calls }: History): Iterable<Finding> {
-  const successors = new Map<Run, Run | undefined>();
-  for (const ofKey of groupBy(runs, keyOf).values()) {
-    let first: Run | undefined;
-    for (const run of ofKey.sort((a, b) => b.fence - a.fence)) {
-      successors.set(run, first);
-      if (first === undefined || run.started < first.started) first = run;
-    }
-  }
+  const successors = successorsOf(runs);
   for (const call of calls) {
     const { run, verb } = call;
     if (run === undefined || call.result !== "succeeded" || (run.limit ?? 1) > 1) continue;

@@ -40,3 +40,22 @@ export function* deliveredInOrder({ runs, calls }: History): Iterable<Finding> {
     }
   }
 }
+
+/** One guard's values on a key are first delivered in the order of its calls, even if it waited for none of them. */
+export function* deliveredAsCalled({ runs, calls }: History): Iterable<Finding> {
+  // A client's calls are in the history in the order in which it made them.
+  const adds = calls.filter(({ verb, result, isNewcomer }) => verb === "add" && result === "succeeded" && !isNewcomer);
+  const undelivered = new Map(adds.map(({ id }, place) => [id, place]));
+  const ordered = runs.filter(({ kind }) => kind === "gather" || kind === "route");
+  for (const ofKey of groupBy(ordered, keyOf).values()) {
+    const furthest = new Map<string, number>();
+    for (const value of ofKey.sort((a, b) => a.fence - b.fence).flatMap(({ values }) => values)) {
+      const place = undelivered.get(value);
+      if (!undelivered.delete(value)) continue;
+      const add = adds[place];
+      const before = furthest.get(add.who) ?? -1;
+      if (place > before) furthest.set(add.who, place);
+      else yield [`a ${add.kind} delivered a value after that of a later call`, add, adds[before]];
+    }
+  }
+}

@@ -2,18 +2,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { now, randomFrom, TIMEOUT } from "../common.js";
+import { createBlocker } from "./blocker.js";
+import { createLongWork } from "./long-work.js";
 import { openRecorder } from "./recorder.js";
-import { connectThrough, skewableClock } from "./surroundings.js";
+import { surround } from "./surroundings.cjs";
 import { createWork } from "./work.js";
 import { workloads } from "./workloads.js";
 
 const MAX_OUTSTANDING = 300;
+/** Not a share of the rate, since connecting costs far more than a call. */
+const NEWCOMERS_PER_SECOND = 5;
 
 const { library, url, options, who, file, seed, began, rate, kinds, proxyPorts } = JSON.parse(process.argv[2]);
-const skew = skewableClock();
-connectThrough(proxyPorts);
-const record = openRecorder(file, who);
 const random = randomFrom(seed);
+// The holder's margin allows for a clock that is a tenth too slow.
+const setDateOffset = surround({ proxyPorts, clockSpeed: random.between(0.95, 1.05) });
+const record = openRecorder(file, who);
+const blocker = createBlocker({ random, kinds });
 
 const asked = new Map();
 let questions = 0;
@@ -24,12 +29,14 @@ const resource = (request) =>
   });
 
 let isStopping = false;
-const orders = new Map();
+const orders = new Map([
+  ["skew", ({ offset }) => setDateOffset(offset)],
+  ["block", (details) => blocker.plan(details).then(() => process.send({ reached: "unblocked" }))],
+]);
 const told = (order) => new Promise((resolve) => orders.set(order, resolve));
 const [toFinish, toClose] = [told("finish"), told("close")];
 process.on("disconnect", () => process.exit());
 process.on("message", ({ question, order, ...rest }) => {
-  if (order === "skew") return skew(rest);
   if (order === "stop") isStopping = true;
   (order ? orders : asked).get(order ?? question)?.(rest);
   asked.delete(question);
@@ -45,27 +52,48 @@ async function untilItWorks(attempt) {
 
 const { connect } = await import(pathToFileURL(library));
 const timeouts = { timeout: `${TIMEOUT}ms`, connectTimeout: `${TIMEOUT}ms` };
-const guard = await untilItWorks(() =>
-  connect(url, { ...options, ...timeouts, who, onWarning: record.warning }).catch(record.warning),
-);
-const client = { guard, record, random, began, rate, work: createWork({ record, random, resource }) };
+const newGuard = () => connect(url, { ...options, ...timeouts, who, onWarning: record.warning });
+const guard = await untilItWorks(() => newGuard().catch(record.warning));
+const client = { guard, record, random, who, began, rate, work: createWork({ record, random, resource, blocker }) };
 const chosen = kinds.map((kind) => workloads[kind](client));
 const started = chosen.flatMap(({ starts = [] }) => starts.map(untilItWorks));
 const draws = chosen.flatMap((workload) => Array(workload.weight).fill(workload));
+const newcomerDraws = draws.filter(({ callOnce }) => callOnce);
 if (guard.audit) await untilItWorks(() => guard.once.inspect("opens the namespace").catch(record.warning));
-process.send({ reached: "ready" });
 
 const outstanding = new Set();
-for (let [due, last] = [0, now()]; !isStopping; await sleep(5)) {
-  due += (Math.min(now() - last, 50) * rate) / 1000;
-  last = now();
-  for (; due >= 1; due--) {
-    if (draws.length === 0 || outstanding.size >= MAX_OUTSTANDING) continue;
-    const operation = random.pick(draws).operate();
-    outstanding.add(operation);
-    void operation.then(() => outstanding.delete(operation));
+function track(operation) {
+  outstanding.add(operation);
+  void operation.then(() => outstanding.delete(operation));
+}
+
+const longWork = createLongWork(client, kinds);
+orders.set("start long work", ({ key }) => track(longWork.start(key)));
+orders.set("end long work", longWork.end);
+process.send({ reached: "ready" });
+
+/** Connects, makes one call and closes, as the command line does. */
+async function asNewcomer({ callOnce }) {
+  const connected = await record.call({ kind: "connect", verb: "connect" }, async () => ({ guard: await newGuard() }));
+  if (connected === undefined) return;
+  await callOnce(connected.guard);
+  await connected.guard.close();
+}
+
+async function steadily(perSecond, choices, perform) {
+  for (let [due, last] = [0, now()]; !isStopping; await sleep(5)) {
+    due += (Math.min(now() - last, 50) * perSecond) / 1000;
+    last = now();
+    for (; due >= 1; due--) {
+      if (choices.length > 0 && outstanding.size < MAX_OUTSTANDING) track(perform(random.pick(choices)));
+    }
   }
 }
+
+await Promise.all([
+  steadily(rate, draws, (workload) => workload.operate()),
+  steadily(NEWCOMERS_PER_SECOND, newcomerDraws, asNewcomer),
+]);
 await Promise.all([...outstanding, ...started]);
 process.send({ reached: "stopped" });
 

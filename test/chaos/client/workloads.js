@@ -1,9 +1,12 @@
-// What clients do with each feature. `operate` makes one call, `starts` begin what runs by itself, `finish` looks once
-// more at everything after the faults are over, and `close` ends what the guard does not know of.
+// What clients do with each feature. `operate` makes a call or a few, `callOnce` makes the only call of a new guard,
+// `starts` begin what runs by itself, `finish` looks once more at everything after the faults are over, and `close` ends
+// what the guard does not know of.
+import { setTimeout as sleep } from "node:timers/promises";
 import { LEASE, now, QUEUE, SCHEDULES } from "../common.js";
 
 const SHORT_LEASE = 150;
 const HOT_KEYS = 6;
+const ROUTE_KEYS = 32;
 const ms = (count) => `${count}ms`;
 const retries = { lease: ms(LEASE), maxAttempts: 1000, backoff: "10ms", maxBackoff: "50ms" };
 const consuming = { ...retries, concurrency: 16, pollInterval: "100ms" };
@@ -15,17 +18,30 @@ function movingKeys({ random, began }, perSecond) {
   return { newest, next: () => Math.max(newest() - age(), 0) };
 }
 
+/** Makes several calls, each before the last has been answered, in one turn of the event loop or in the next few. */
+async function overlapping(random, call) {
+  const calls = [];
+  for (let left = 3 + random.below(6); left > 0; left--) {
+    calls.push(call());
+    if (random.chance(0.8)) await sleep(random.below(3));
+  }
+  await Promise.all(calls);
+}
+
 function once(client) {
   const { guard, record, random, work, rate } = client;
   const keys = movingKeys(client, rate / 2);
   const hot = () => ({ key: `hot${random.below(HOT_KEYS)}`, keep: 30 });
   const numbered = (index) => ({ key: `k${index}`, keep: index % 8 === 1 ? 2000 : 3_600_000, hold: index % 8 === 0 });
+  // The guards that stay connected get to nearly every other key first.
+  const newcomerKeys = movingKeys(client, 20);
+  const forNewcomers = (index) => ({ key: `n${index}`, keep: 3_600_000 });
 
-  function run({ key, keep, hold }, wait = 0) {
-    const fields = { kind: "once", key, keep, hold, wait, lease: LEASE };
+  function run({ key, keep, hold }, wait = 0, newcomer = undefined) {
+    const fields = { kind: "once", key, keep, hold, wait, lease: LEASE, isNewcomer: newcomer && true };
     const options = { lease: ms(LEASE), keep: ms(keep), wait: ms(wait), onCrash: hold ? "hold" : "retry" };
     return record.call({ ...fields, verb: "run" }, (call) =>
-      guard.once(key, (context) => work.guarded({ ...fields, call }, context), options),
+      (newcomer ?? guard).once(key, (context) => work.guarded({ ...fields, call }, context), options),
     );
   }
 
@@ -48,10 +64,15 @@ function once(client) {
       if (random.chance(0.1)) return guard.once.claim && random.chance(0.3) ? byHand(hot()) : run(hot());
       return run(numbered(keys.next()), random.chance(0.05) ? 300 : 0);
     },
+    callOnce(newcomer) {
+      if (random.chance(0.7)) return run(forNewcomers(newcomerKeys.next()), 0, newcomer);
+      return run(random.chance(0.5) ? hot() : numbered(keys.next()), 0, newcomer);
+    },
     async finish() {
-      let next = keys.newest();
+      const upTo = (newest, make) => Array.from({ length: newest + 1 }, (_, index) => make(index));
+      const left = [...upTo(keys.newest(), numbered), ...upTo(newcomerKeys.newest(), forNewcomers)];
       const askAll = async () => {
-        while (next >= 0) await run(numbered(next--));
+        while (left.length > 0) await run(left.pop());
       };
       await Promise.all(Array.from({ length: 256 }, askAll));
     },
@@ -64,10 +85,10 @@ function lock({ guard, record, random, work }) {
     return random.chance(0.3) ? { key: "shared", limit: 3 } : { key: `hot${random.below(HOT_KEYS)}`, limit: 1 };
   };
 
-  function run({ key, limit }, wait) {
-    const fields = { kind: "lock", key, limit, wait, lease: LEASE };
+  function run({ key, limit }, wait, newcomer) {
+    const fields = { kind: "lock", key, limit, wait, lease: LEASE, isNewcomer: newcomer && true };
     return record.call({ ...fields, verb: "run" }, (call) =>
-      guard.lock(key, (context) => work.guarded({ ...fields, call }, context), {
+      (newcomer ?? guard).lock(key, (context) => work.guarded({ ...fields, call }, context), {
         lease: ms(LEASE),
         wait: ms(wait),
         limit,
@@ -91,6 +112,7 @@ function lock({ guard, record, random, work }) {
     weight: 6,
     operate: () =>
       guard.lock.claim && random.chance(0.05) ? byHand(someLock()) : run(someLock(), random.chance(0.1) ? 300 : 0),
+    callOnce: (newcomer) => run(someLock(), 0, newcomer),
   };
 }
 
@@ -108,7 +130,7 @@ function schedule({ guard, record, work }) {
     handedOver.push(work.byHand(fields, 0, steps));
   };
   const runHere = (key) => (context) =>
-    work.guarded({ kind: "schedule", key, tick: Number(context.tick) }, context, 0.15);
+    work.guarded({ kind: "schedule", key, tick: Number(context.tick) }, context, { longShare: 0.15 });
 
   function start(key) {
     if (key === "by-hand") return guard.schedule(key, { every: "100ms", lease: ms(SHORT_LEASE) }, handOver(key));
@@ -164,32 +186,43 @@ function list({ guard, record, random, work }) {
 
 function gather({ guard, record, random, work }) {
   const batches = guard.gather(QUEUE);
-  const handle = ({ key, values }, context) => work.guarded({ kind: "gather", key, values }, context, 0.03);
+  const handle = ({ key, values }, context) =>
+    work.guarded({ kind: "gather", key, values }, context, { longShare: 0.03 });
   const options = { ...consuming, quiet: "20ms", maxWait: "100ms", maxItems: 20 };
   return {
     weight: 1,
     starts: [() => record.call({ kind: "gather", verb: "start" }, () => batches.consume(handle, options))],
     operate() {
       const key = `chat${random.below(8)}`;
-      return record.call({ kind: "gather", verb: "add", key }, (id) => batches.add(key, id));
+      const add = () => record.call({ kind: "gather", verb: "add", key }, (id) => batches.add(key, id));
+      return random.chance(0.2) ? overlapping(random, add) : add();
     },
   };
 }
 
 function route(client) {
-  const { guard, record, work, rate } = client;
+  const { guard, record, random, work, rate, who } = client;
   const [deliveries, events] = [guard.route(QUEUE), movingKeys(client, rate / 20)];
   const handle = ({ key, body }, context) => work.guarded({ kind: "route", key, values: [String(body)] }, context);
+  let count = 0;
+  const shared = (index) => ({ eventId: `event${index}`, key: `order${index % ROUTE_KEYS}` });
+  const someKey = () => `order${random.below(ROUTE_KEYS)}`;
+  const own = (key) => ({ eventId: `${who}-${count++}`, key });
+
+  const accept = ({ eventId, key }, newcomer) =>
+    record.call({ kind: "route", verb: "add", key, eventId, isNewcomer: newcomer && true }, (id) =>
+      (newcomer?.route(QUEUE) ?? deliveries).accept({ ids: [eventId], key, body: Buffer.from(id) }),
+    );
+
   return {
     weight: 1,
     starts: [() => record.call({ kind: "route", verb: "start" }, () => deliveries.consume(handle, consuming))],
     operate() {
-      const index = events.next();
-      const [eventId, key] = [`event${index}`, `order${index % 32}`];
-      return record.call({ kind: "route", verb: "add", key, eventId }, (id) =>
-        deliveries.accept({ ids: [eventId], key, body: Buffer.from(id) }),
-      );
+      if (random.chance(0.9)) return accept(shared(events.next()));
+      const key = someKey();
+      return overlapping(random, () => accept(own(key)));
     },
+    callOnce: (newcomer) => accept(random.chance(0.5) ? own(someKey()) : shared(events.next()), newcomer),
   };
 }
 
