@@ -4,6 +4,7 @@
 //   ~…        any other value, as devalue writes it: dates, maps, big integers, bytes, cycles, class instances
 //   !…        why the value could not be stored
 import { DevalueError, parse, stringify } from "devalue";
+import { isStackOverflow, isTooDeep, isTooDeepToRead, TOO_DEEP } from "./depth.js";
 import { messageOf } from "./errors.js";
 
 const MAX_RESULT_BYTES = 4 * 1024 * 1024;
@@ -11,6 +12,10 @@ const MAX_RESULT_BYTES = 4 * 1024 * 1024;
 /** Deeper than this is a cycle or close to one, and goes to the encoder that follows references. */
 const MAX_JSON_DEPTH = 64;
 const MAX_JSON_VALUES = MAX_RESULT_BYTES / 2;
+
+/** Reasons for which a result is omitted. */
+export const OVER_SIZE = `it is larger than ${MAX_RESULT_BYTES / 1024 / 1024} MiB`;
+export const OVER_DEPTH = `it ${TOO_DEEP}`;
 
 export interface Replayed {
   value: unknown;
@@ -24,8 +29,8 @@ export function encodeResult(value: unknown): string {
   try {
     valuesLeft = MAX_JSON_VALUES;
     const text = isExactInJson(value, 0) ? JSON.stringify(value) : `~${richText(value)}`.toWellFormed();
-    if (text.length <= MAX_RESULT_BYTES / 3 || Buffer.byteLength(text) <= MAX_RESULT_BYTES) return text;
-    return `!it is larger than ${MAX_RESULT_BYTES / 1024 / 1024} MiB`;
+    if (text.length > MAX_RESULT_BYTES / 3 && Buffer.byteLength(text) > MAX_RESULT_BYTES) return `!${OVER_SIZE}`;
+    return text[0] === "~" && isTooDeep(value, text) ? `!${OVER_DEPTH}` : text;
   } catch (error) {
     return `!${reasonOf(error).slice(0, 200)}`;
   }
@@ -40,7 +45,13 @@ export function decodeResult(encoded: string): Replayed {
   if (encoded === "") return { value: undefined };
   if (encoded[0] === "!") return { value: undefined, omitted: encoded.slice(1) };
   if (encoded[0] !== "~") return { value: JSON.parse(encoded) };
-  return { value: parse(encoded.slice(1), REVIVERS) };
+  try {
+    const value: unknown = parse(encoded.slice(1), REVIVERS);
+    if (!isTooDeepToRead(value, encoded)) return { value };
+  } catch (error) {
+    if (!isStackOverflow(error)) throw error;
+  }
+  return { value: undefined, omitted: OVER_DEPTH };
 }
 
 const REVIVERS = {
@@ -97,6 +108,7 @@ function ownCopy(view: ArrayBufferView): ArrayBufferView {
 }
 
 function reasonOf(error: unknown): string {
+  if (isStackOverflow(error)) return OVER_DEPTH;
   if (!(error instanceof DevalueError)) return messageOf(error);
   const where = `result${error.path}`;
   if (error.message.includes("non-POJO")) return `${where} is an instance of a class that does not show its data`;

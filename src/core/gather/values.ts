@@ -2,11 +2,12 @@
 import { add, valueStart } from "../delivery/add.js";
 import type { Job } from "../delivery/job.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
+import { tooDeep } from "../depth.js";
 import type { Result, Terms } from "../engine/step.js";
 import { invalid, OnceguardError } from "../errors.js";
 import { type Key, keyText, parseKey } from "../key.js";
 import { duration, integer, optional, type Settings } from "../options.js";
-import { decodeResult, encodeResult, omissionOf } from "../result.js";
+import { decodeResult, encodeResult, OVER_DEPTH, OVER_SIZE, omissionOf } from "../result.js";
 import type { GatherBatch } from "./types.js";
 
 const MAX_VALUE_BYTES = 1024 * 1024;
@@ -31,8 +32,14 @@ export function repeatWindow(queue: DeliveryQueue): number {
 export function readBatch({ about, values }: Job): GatherBatch {
   return {
     key: parseKey(about.key as string),
-    values: values.map((stored) => decodeResult(stored.toString("utf8", valueStart(stored))).value),
+    values: values.map((stored) => decodeValue(stored.toString("utf8", valueStart(stored)))),
   };
+}
+
+/** A value that an earlier release stored too deep to read is given as its text, so that the rest of its batch goes on. */
+function decodeValue(text: string): unknown {
+  const { value, omitted } = decodeResult(text);
+  return omitted === undefined ? value : text;
 }
 
 /** `key` is already in its stored spelling. */
@@ -54,9 +61,10 @@ function encodeValue(value: unknown): string {
   if (value === undefined) throw invalid("The value is undefined. Is its field missing from the event?");
   const text = encodeResult(value);
   const omission = omissionOf(text);
-  if (omission?.startsWith("it is larger") || Buffer.byteLength(text) > MAX_VALUE_BYTES) {
+  if (omission === OVER_SIZE || Buffer.byteLength(text) > MAX_VALUE_BYTES) {
     throw new OnceguardError("LIMIT_EXCEEDED", "The value is larger than 1 MiB, which is a gather's limit.");
   }
+  if (omission === OVER_DEPTH) throw tooDeep("The value");
   if (omission !== undefined) throw invalid(`The value cannot be stored: ${omission}`);
   return text;
 }

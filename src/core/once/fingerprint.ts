@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { isAnyArrayBuffer } from "node:util/types";
 import { configure } from "safe-stable-stringify";
-import { invalid, messageOf } from "../errors.js";
+import { jsonOf } from "../depth.js";
+import { invalid } from "../errors.js";
 import { isPlainObject, kindOf } from "../result.js";
 
 const stableJson = configure({ circularValue: TypeError });
@@ -9,14 +10,13 @@ const LISTED = ["Map", "Set", "URLSearchParams", "Headers"];
 
 /** A 132-bit digest of a JSON value that does not depend on the order of its fields. */
 export function fingerprintOf(content: unknown): string {
-  let text: string | undefined;
-  try {
-    text = stableJson(bytesDigest(content) ?? content, comparable);
-  } catch (error) {
-    throw invalid(`The content cannot be read as JSON: ${messageOf(error)}`);
-  }
+  const text = jsonOf(content, "The content", comparableJson);
   if (text === undefined) throw invalid("The content must be a JSON value.");
   return createHash("sha256").update(text).digest("base64url").slice(0, 22);
+}
+
+function comparableJson(content: unknown): string | undefined {
+  return stableJson(bytesDigest(content) ?? content, comparable);
 }
 
 /** JSON writes {} for an object that keeps its content out of sight, which would make all such objects equal. */

@@ -2,7 +2,8 @@
 
 import { type Addition, valueStart } from "../delivery/add.js";
 import type { Job } from "../delivery/job.js";
-import { invalid, messageOf, overLimit, shown } from "../errors.js";
+import { isTooDeepToRead, jsonOf } from "../depth.js";
+import { invalid, overLimit, shown } from "../errors.js";
 import { keyText } from "../key.js";
 import { isoTime } from "../time.js";
 import type { RouteDelivery, RouteEvent } from "./types.js";
@@ -17,7 +18,7 @@ export function encodeEvent(event: RouteEvent): Addition {
   const { ids, body, head, key }: Partial<RouteEvent> = event ?? {};
   if (!Array.isArray(ids) || ids.length === 0) throw invalid(`ids must hold at least one id; got ${shown(ids)}.`);
   if (!(body instanceof Uint8Array)) throw invalid("body must be a Buffer or a Uint8Array.");
-  const text = headText(head);
+  const text = jsonOf(head, "head") ?? "";
   within(ids.length, MAX_IDS, "The event", "ids");
   within(text.length, MAX_HEAD_LENGTH, "The head", "characters");
   within(body.length, MAX_BODY_BYTES, "The body", "bytes");
@@ -45,19 +46,17 @@ export function readDelivery({ id, about, values }: Job): RouteDelivery {
     id,
     eventId: about.label as string,
     ...(about.key !== undefined && { key: about.key }),
-    head: headEnd === headStart ? undefined : JSON.parse(stored.toString("utf8", headStart, headEnd)),
+    head: headEnd === headStart ? undefined : readHead(stored.toString("utf8", headStart, headEnd)),
     // A copy, so that a body which the handler keeps does not keep the whole reply in memory.
     body: Buffer.from(stored.subarray(headEnd + 1)),
     acceptedAt: isoTime(about.firstAt as number),
   };
 }
 
-function headText(head: unknown): string {
-  try {
-    return JSON.stringify(head) ?? "";
-  } catch (error) {
-    throw invalid(`head must be a JSON value: ${messageOf(error)}`);
-  }
+/** A head that an earlier release stored too deep to pass on is given as its text. */
+function readHead(text: string): unknown {
+  const head: unknown = JSON.parse(text);
+  return isTooDeepToRead(head, text) ? text : head;
 }
 
 function within(size: number, limit: number, what: string, unit: string): void {

@@ -1,5 +1,6 @@
 import { isSafeNumber, parse } from "lossless-json";
-import { invalid, messageOf } from "../errors.js";
+import { isTooDeepToRead, jsonOf } from "../depth.js";
+import { invalid } from "../errors.js";
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -8,7 +9,9 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 /** The value of JSON text, or undefined if it is not JSON. A number that would lose digits becomes a string. */
 export function readJson(text: string): unknown {
   try {
-    if (!/\d{16}/.test(text)) return JSON.parse(text);
+    const value: unknown = JSON.parse(text);
+    // The exact parser would run out of stack.
+    if (!/\d{16}/.test(text) || isTooDeepToRead(value, text)) return value;
     return parse(text, null, {
       parseNumber: (digits) => (isSafeNumber(digits, { approx: true }) ? Number(digits) : digits),
       onDuplicateKey: ({ newValue }) => newValue,
@@ -18,18 +21,14 @@ export function readJson(text: string): unknown {
   }
 }
 
-/** A value as the tracker or the template stored it. The template's end in a stray quote. */
+/** A value as the tracker or the template stored it. The template's end in a stray quote. Text stands for what cannot be read. */
 export function readStored(text: string): unknown {
   const value = readJson(text.endsWith('}"') && text[0] === "{" ? text.slice(0, -1) : text);
-  return value === undefined ? text : value;
+  return value === undefined || isTooDeepToRead(value, text) ? text : value;
 }
 
 export function writeJson(value: unknown, name: string): string {
-  try {
-    const text = JSON.stringify(value);
-    if (text !== undefined) return text;
-  } catch (error) {
-    throw invalid(`${name} cannot be written as JSON: ${messageOf(error).split("\n")[0]}.`);
-  }
+  const text = jsonOf(value, name);
+  if (text !== undefined) return text;
   throw invalid(`${name} cannot be written as JSON.`);
 }

@@ -1,4 +1,5 @@
 // Requests come from n8n expressions, so numbers arrive as text, objects as JSON, and missing fields as null or "".
+import { isTooDeep, tooDeep } from "../depth.js";
 import { parseDuration } from "../duration.js";
 import { invalid, shown } from "../errors.js";
 import { MAX_KEY_LENGTH, partText, withinLength } from "../key.js";
@@ -111,6 +112,7 @@ function updateOf(given: unknown, keySuffix: string): Update {
   if (typeof value === "string") {
     const json = withinLength(value, MAX_VALUE_LENGTH, "updateValue").trim();
     const parsed = readJson(json);
+    if (isTooDeep(parsed, json)) throw tooDeep("updateValue");
     // Stored as it came, so that long numbers keep their digits.
     if (typeof parsed === "object" && parsed !== null) return { json, fields: isObject(parsed) ? parsed : {} };
     if (json[0] === "{") throw invalid(`updateValue begins like a JSON object, but is not valid JSON.`);
