@@ -1,7 +1,8 @@
 -- Hands jobs out: first stored ones that are ready, then for a list the values on the user's own key.
 
 local MAX_REPLY_BYTES = 1048576
-local MAX_PIECE, LARGE_VALUE = 64, 1024
+local LARGE_VALUE = 1024
+local JOBS_PER_READ = 32 -- a job's entry names up to 1,000 values, which takes some 20 kB
 -- What the takes of one script call may cost together, in bytes, and what a lease adds. Later ones are told to ask again.
 local budget, STORED_COST, LISTED_COST = 2 * MAX_REPLY_BYTES, 4096, 2048
 
@@ -27,17 +28,20 @@ local function takeStored(q, out, ids, max, suspects, token, terms)
   end
   local fields = {}
   for i = 1, #due do fields[i] = 'j' .. due[i] end
-  local packed = #due > 0 and call('HMGET', q.jobs.key, unpack(fields))
+  local packed
   for i, id in ipairs(due) do
-    local job = fetch(q, fields[i], packed[i])
+    local place = (i - 1) % JOBS_PER_READ + 1
+    if place == 1 then packed = call('HMGET', q.jobs.key, unpack(fields, i, math.min(i + JOBS_PER_READ - 1, #due))) end
+    local job = fetch(q, fields[i], packed[place])
     local at = readyAt(job, q)
     if at > now then
       schedule(q, id, at)
+      bytes = bytes + #job.parts
     else
       if job.attempts == 0 and job.count > q.maxItems then split(q, id, job, q.maxItems) end
       ids[#ids + 1], bytes = id, bytes + start(q, out, id, job, token, terms)
-      if #ids == max or bytes > MAX_REPLY_BYTES then break end
     end
+    if #ids == max or bytes > MAX_REPLY_BYTES then break end
   end
   if #ids > 0 then
     hasRoom()
@@ -47,30 +51,39 @@ local function takeStored(q, out, ids, max, suspects, token, terms)
   return bytes
 end
 
--- Removes values from one end of a list of this length until `values` has `max`. It reads them in growing pieces, since
--- nothing tells their size beforehand. Returns the bytes so far.
+-- Removes values from one end of a list of this length until `values` has `max`. Returns the bytes so far.
+-- Nothing tells a value's size before it is read, so they are read one by one: a range could hold gigabytes. Three
+-- things keep that cheap. Reading, unlike popping, adds nothing to Redis's log; an index that is text needs no printf;
+-- and trimming as we go keeps each index near its end of the list.
 local function popInto(values, max, bytes, list, length, fromLeft)
-  local size, popped, piece = #values, 0, 4
-  while popped < length and size < max and bytes <= MAX_REPLY_BYTES do
-    local wanted = math.min(piece, max - size, length - popped)
-    local from = fromLeft and popped or length - popped - wanted
-    local range = call('LRANGE', list, from, from + wanted - 1)
-    for i = 1, wanted do
-      local value = range[fromLeft and i or wanted + 1 - i]
-      values[size + i], bytes = value, bytes + #value
-      if bytes > MAX_REPLY_BYTES then
-        wanted = i
-        break
-      end
+  local size = #values
+  local last = math.min(max, size + length)
+  if size == last then return bytes end
+  local indexes = fromLeft
+    and { '0', '1', '2', '3', '4', '5', '6', '7', '8', '9', '10', '11', '12', '13', '14', '15', '16' }
+    or { '-1', '-2', '-3', '-4', '-5', '-6', '-7', '-8', '-9', '-10', '-11', '-12', '-13', '-14', '-15', '-16', '-17' }
+  while size < last and bytes <= MAX_REPLY_BYTES do
+    local before = size
+    for i = 1, math.min(#indexes - 1, last - size) do
+      local value = call('LINDEX', list, indexes[i])
+      size, bytes = size + 1, bytes + #value
+      values[size] = value
+      if bytes > MAX_REPLY_BYTES then break end
     end
-    size, popped = size + wanted, popped + wanted
-    piece = math.min(piece * 8, MAX_PIECE, 1 + math.floor((MAX_REPLY_BYTES - bytes) * size / (bytes + 1)))
-  end
-  if popped > 0 then
+    local firstKept = indexes[size - before + 1]
     hasRoom()
-    call('LTRIM', list, fromLeft and popped or 0, fromLeft and -1 or -1 - popped)
+    call('LTRIM', list, fromLeft and firstKept or '0', fromLeft and '-1' or firstKept)
   end
   return bytes
+end
+
+-- Writes the lease under the fields STEM1 to STEMcount. Joining a digit costs less than formatting a number.
+local function leaseEach(stem, count, lease)
+  local digits, tens, newLeases = { [0] = '0', '1', '2', '3', '4', '5', '6', '7', '8', '9' }, stem, leases.changed
+  for i = 1, count do
+    if i % 10 == 0 then tens = stem .. string.format('%d', i / 10) end
+    newLeases[tens .. digits[i % 10]] = lease
+  end
 end
 
 -- The hot path. These values get no job: small ones are stored as one entry, and their leases are one string under
@@ -83,8 +96,7 @@ local function takeFromList(q, max, bytesBefore, length, token, terms)
 
   budget = budget - (bytes - bytesBefore) - LISTED_COST * #values
   local lease, fence = grant(token, terms, 1, LISTED)
-  local format, stem, newLeases = string.format, q.leasePrefix .. string.format('%.0f', fence), leases.changed
-  for i = 1, #values do newLeases[stem .. format('-%d', i)] = lease end
+  leaseEach(q.leasePrefix .. string.format('%.0f-', fence), #values, lease)
   local take = { fence = fence, listed = #values, isLarge = bytes - bytesBefore > LARGE_VALUE * #values or nil }
   if take.isLarge then
     for i = 1, #values do write(q.jobs, 'v' .. token .. i, values[i]) end
