@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { useRedis } from "../support/guard.js";
 
@@ -43,4 +44,23 @@ test.each(["left", "right"] as const)("takes of any size from the %s keep the or
     await Promise.all(taken.map(({ token }) => list.complete(token)));
   }
   expect(await list.depth()).toMatchObject({ waiting: 0, inFlight: 0 });
+});
+
+test("the large values of crashed takers are recovered a few at a time", async () => {
+  const list = (await redis.open()).list(redis.namespace());
+  const values = Array.from({ length: 12 }, (_, index) => String(index).padEnd(MIB + 1));
+  await list.push(values);
+  const takeAll = async () => {
+    const taken = [];
+    for (const _ of values) taken.push(...(await list.take({ lease: "1m" })));
+    return taken;
+  };
+  const crashed = await takeAll();
+  await Promise.all(crashed.map(({ token }) => list.renew(token, { lease: "100ms" })));
+  await sleep(105);
+
+  const { result: first, bytes } = await withLuaMemory(() => list.take({ lease: "1m" }));
+  expect(bytes).toBeLessThan(3 * MIB);
+  const recovered = [...first, ...(await takeAll())].map(({ value }) => Number(value));
+  expect(recovered.sort((a, b) => a - b)).toEqual(values.map(Number));
 });

@@ -104,8 +104,8 @@ local function firstScore(key, from)
 end
 
 -- Frees the jobs of consumers that stopped renewing. Renewals leave `taken` alone, so a live take is moved on here.
--- A script call looks at a few hundred leases, and leaves the rest due for the next.
-local recoverBudget = 200
+-- A script call looks at a few hundred leases or moves a megabyte of list values, and leaves the rest due for the next.
+local recoverBudget, BYTES_PER_LEASE = 200, 5000
 local function recover(q)
   if q.recoverAt > now or recoverBudget <= 0 then return end
   for _, token in ipairs(call('ZRANGEBYSCORE', q.taken, '-inf', now, 'LIMIT', 0, 50)) do
@@ -115,7 +115,7 @@ local function recover(q)
         deadline = math.min(deadline, lease.deadline)
       else
         local job, isDead = fail(q, lease.id, lease, CRASHED, 0)
-        recoverBudget = recoverBudget - 1
+        recoverBudget = recoverBudget - 1 - (lease.fingerprint == LISTED and job.bytes / BYTES_PER_LEASE or 0)
         local field = job.label and q.kind .. ':' .. job.label or q.id
         log(q.kind .. '.recover', field, isDead and 'dead' or 'recovered', lease.fence, lease.attempt)
       end
