@@ -6,6 +6,7 @@ import { invalid, type OnceguardError, shown } from "./errors.js";
 import { Guard } from "./guard.js";
 import { callable, duration, flag, integer, optional, optionsReader } from "./options.js";
 import { Connection, connectionOptionNames } from "./redis/connection.js";
+import { readSettings } from "./redis/settings.js";
 import type { ConnectionOptions } from "./redis/types.js";
 import { actorRules, Session } from "./session.js";
 import { parseSize } from "./size.js";
@@ -54,11 +55,20 @@ const readOptions = optionsReader(
   connectionOptionNames,
 );
 
+function linkOptionsOf(options: ConnectOptions): ConnectionOptions {
+  return Object.fromEntries(connectionOptionNames.map((name) => [name, options[name]]));
+}
+
+/** Throws what `connect` would for these settings, without connecting. With no address, one without TLS is assumed. */
+export function checkConnectOptions(address: string | undefined, options: ConnectOptions): void {
+  readOptions(options);
+  readSettings(address ?? "localhost", linkOptionsOf(options));
+}
+
 /** Connects to Redis or Valkey. A wrong address, password or certificate fails here, not at first use. */
 export async function connect(address: string | undefined, options: ConnectOptions = {}): Promise<Guard> {
   const { who, link, auditMaxAge, auditMaxSize, onWarning, ...settings } = readOptions(options);
-  const linkOptions = connectionOptionNames.map((name) => [name, options[name]]);
-  const engine = new Engine(await Connection.open(address, Object.fromEntries(linkOptions)), {
+  const engine = new Engine(await Connection.open(address, linkOptionsOf(options)), {
     ...settings,
     audit: { maxAge: auditMaxAge, maxBytes: auditMaxSize },
     onWarning: onWarning ?? emitWarning,

@@ -14,11 +14,14 @@ export class TargetFailure extends Error {
   readonly retryAfter: Duration | undefined;
   /** The target may have the request and still be working on it, which for a schedule is as good as a crash. */
   readonly outcomeUnknown: boolean;
+  /** The request never reached the target, so sending it again repeats nothing. */
+  readonly isUnsent: boolean;
 
-  constructor(message: string, details: { retryAfter?: Duration; outcomeUnknown?: boolean }) {
+  constructor(message: string, details: { retryAfter?: Duration; outcomeUnknown?: boolean; isUnsent?: boolean }) {
     super(message);
     this.retryAfter = details.retryAfter;
     this.outcomeUnknown = details.outcomeUnknown ?? false;
+    this.isUnsent = details.isUnsent ?? false;
   }
 }
 
@@ -82,7 +85,7 @@ export class Target {
         clearTimeout(timer);
         const failure = answer
           ? failureOf(answer)
-          : new TargetFailure(fault ?? faultText(), { outcomeUnknown: wasSent });
+          : new TargetFailure(fault ?? faultText(), { outcomeUnknown: wasSent, isUnsent: !wasSent });
         if (failure === undefined) resolve();
         else reject(failure);
       });

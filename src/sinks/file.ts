@@ -22,15 +22,19 @@ export class FileTarget implements SinkTarget {
     private readonly format: Format,
   ) {}
 
+  /** Throws what `prepare` would for what is at the path now, and changes nothing. */
+  async check(): Promise<void> {
+    if (!(await this.exists())) return;
+    const file = await open(this.path, "r");
+    await this.startOf(file).finally(() => file.close());
+  }
+
   async prepare(turn: SinkTurn): Promise<string> {
     await this.close();
-    if ((await stat(this.path).catch(ifAbsent))?.isFile() === false) throw new Error("It is not a regular file.");
-    await mkdir(dirname(this.path), { recursive: true });
+    if (!(await this.exists())) await mkdir(dirname(this.path), { recursive: true });
     const file = await open(this.path, "a+");
     this.prepared = { file, size: 0 };
-    const start = new TextDecoder().decode(await readAt(file, 0, 4096)).trimStart();
-    const objection = start === "" ? undefined : this.format.objectionTo(start.split("\n")[0] as string);
-    if (objection !== undefined) throw new Error(`Rows cannot be added to this file: ${objection}. Name a new one.`);
+    const start = await this.startOf(file);
 
     const { size } = await file.stat();
     const lead = ((await isRowStart(file, size)) ? "" : "\n") + (start === "" ? this.format.header : "");
@@ -65,6 +69,20 @@ export class FileTarget implements SinkTarget {
     const { prepared } = this;
     this.prepared = undefined;
     await prepared?.file.close();
+  }
+
+  private async exists(): Promise<boolean> {
+    const stats = await stat(this.path).catch(ifAbsent);
+    if (stats?.isFile() === false) throw new Error("It is not a regular file.");
+    return stats !== undefined;
+  }
+
+  /** The file's first text. Throws if that is not of our format. */
+  private async startOf(file: FileHandle): Promise<string> {
+    const start = new TextDecoder().decode(await readAt(file, 0, 4096)).trimStart();
+    const objection = start === "" ? undefined : this.format.objectionTo(start.split("\n")[0] as string);
+    if (objection !== undefined) throw new Error(`Rows cannot be added to this file: ${objection}. Name a new one.`);
+    return start;
   }
 
   /** Synchronous, so that nothing comes between the two checks and the write. */
