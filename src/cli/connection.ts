@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
-import { type ConnectOptions, connect, type Guard, invalid, parseAddress } from "../core/index.js";
+import { type ConnectOptions, checkConnectOptions, connect, type Guard, invalid, parseAddress } from "../core/index.js";
 import {
   keepLocalRedis,
   rememberSharedUse,
@@ -10,17 +10,17 @@ import {
 } from "../local-redis/index.js";
 import { wholeNumber } from "./arguments.js";
 import { notice, remark } from "./output.js";
+import { settingOf } from "./settings.js";
 
 /** Not an option parser, since Commander quotes a value that it refuses, and people put the key itself in the variable. */
-function pemFile(flag: Option, path: string): Buffer {
-  if (path.includes("-----BEGIN "))
-    throw invalid(`${flag.long} and ${flag.envVar} take a file's path, not its content.`);
+function pemFile(source: string, path: string): Buffer {
+  if (path.includes("-----BEGIN ")) throw invalid(`${source} takes a file's path, not its content.`);
   try {
     return readFileSync(path);
   } catch (error) {
     // A key in base64 has no dot.
     const file = /^.*\..*$/.test(path) ? `The file ${path}` : "The file";
-    throw invalid(`${file} of ${flag.long} cannot be read (${(error as NodeJS.ErrnoException).code}).`);
+    throw invalid(`${file} of ${source} cannot be read (${(error as NodeJS.ErrnoException).code}).`);
   }
 }
 
@@ -69,25 +69,15 @@ export function addSharedFlags(command: Command): void {
   for (const below of command.commands) addSharedFlags(below);
 }
 
-/** A shared flag's value. What was typed, at any level, wins over the environment. */
-function flagValue(command: Command, name: string): unknown {
-  for (let level: Command | null = command; level; level = level.parent) {
-    if (level.getOptionValueSource(name) === "cli") return level.getOptionValue(name);
-  }
-  const value = command.getOptionValue(name);
-  // An env file saved on Windows leaves a carriage return on each value.
-  return typeof value === "string" ? value.trim() : value;
-}
-
 /** The options of `connect` that flags and their variables set. */
 function connectFlags(command: Command, defaults: Defaults, isShared: boolean): ConnectOptions {
   const entries = CONNECT_FLAGS.map((flag) => {
     const name = flag.attributeName();
-    const value = flagValue(command, name);
+    const { source, value } = settingOf(command, name);
     if (!PEM_FLAGS.includes(flag)) return [name, value];
     const path = value || defaults[name as PemOption];
     // Certificates in the environment are meant for the shared server.
-    return [name, path && isShared ? pemFile(flag, path as string) : undefined];
+    return [name, path && isShared ? pemFile(value ? source : name, path as string) : undefined];
   });
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
@@ -101,6 +91,13 @@ export function checkedAddress(command: Command, defaults: Defaults = {}): strin
   const address = sharedAddress({ redis, local });
   if (address !== undefined) parseAddress(address);
   return address;
+}
+
+/** Throws what `openGuard` would for the settings, and connects to nothing. */
+export function checkConnection(command: Command, defaults: Defaults): void {
+  const shared = checkedAddress(command, defaults);
+  const flags = connectFlags(command, defaults, shared !== undefined);
+  checkConnectOptions(shared, { namespace: defaults.namespace, ...flags });
 }
 
 /** Connects as the shared flags say, starting the private server if that is the one to use. */

@@ -19,6 +19,7 @@ import { addSharedFlags } from "./connection.js";
 import { exitWith, withoutLogins } from "./exit.js";
 import { examples } from "./help.js";
 import { write } from "./output.js";
+import { refusePlaceholders } from "./settings.js";
 
 const program = new Command("onceguard")
   .description("Run-once guards, locks and schedules that never overlap, on Redis or Valkey.")
@@ -30,6 +31,7 @@ const program = new Command("onceguard")
     outputError: (message, writeError) => writeError(withoutLogins(message)),
   })
   .showHelpAfterError("Add --help for usage and examples.")
+  .hook("preAction", (_, command) => refusePlaceholders(command))
   .exitOverride();
 
 addOnce(program);

@@ -1,6 +1,7 @@
 // The service's public face.
+export { listeningOn } from "./config/listening.js";
 export { loadConfig } from "./config/load.js";
 export { SIGN_IN_MINUTES } from "./dashboard.js";
 export { createLog, warningsTo } from "./log.js";
-export { startService } from "./service.js";
-export { loadToken } from "./token.js";
+export { checkListening, startService } from "./service.js";
+export { checkToken, loadToken } from "./token.js";

@@ -1,5 +1,6 @@
 // Starting and draining. The service keeps nothing that is not in Redis, so stopping it at any moment loses nothing.
-import type { AddressInfo } from "node:net";
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
 import type { FastifyInstance } from "fastify";
 import { formatDuration, invalid, messageOf } from "../core/index.js";
 import { exportAudit } from "../sinks/index.js";
@@ -11,6 +12,13 @@ import { startForwarding } from "./gateway/forward.js";
 import { createMetrics } from "./metrics.js";
 import { OpenCalls } from "./open-calls.js";
 import { startSchedule } from "./schedules.js";
+
+const FIRST_UNPRIVILEGED_PORT = 1024;
+const LISTEN_FAULTS: Record<string, string> = {
+  EADDRINUSE: "another program has it. Choose another with --port.",
+  EADDRNOTAVAIL: "that is not an address of this machine. 0.0.0.0 stands for all of them.",
+  EACCES: "this user may not. Choose a port from 1024 up.",
+};
 
 interface Service {
   url: string;
@@ -66,11 +74,26 @@ export async function startService(given: Pick<Context, "guard" | "config" | "to
   }
 }
 
+/**
+ * Throws if this machine will not let the service listen there. A port that is in use passes, and is not taken even for
+ * a moment unless it needs a privilege: a file is often checked while the service runs or restarts.
+ */
+export async function checkListening({ host, port }: Config["server"]): Promise<void> {
+  const trial = createServer().listen({ host, port: port < FIRST_UNPRIVILEGED_PORT ? port : 0 });
+  await once(trial, "listening").catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "EADDRINUSE") throw cannotListen(host, port, error);
+  });
+  trial.close();
+}
+
+function cannotListen(host: string, port: number, { code = "", message }: NodeJS.ErrnoException): Error {
+  return invalid(`Cannot listen on port ${port} of ${host}: ${LISTEN_FAULTS[code] ?? message}`);
+}
+
 async function listen(app: FastifyInstance, { host, port }: Config["server"]): Promise<string> {
   await app.ready();
   await app.listen({ host, port, backlog: 4096 }).catch((error: NodeJS.ErrnoException) => {
-    const cause = error.code === "EADDRINUSE" ? "another program has it. Choose another with --port." : error.message;
-    throw invalid(`Cannot listen on port ${port} of ${host}: ${cause}`);
+    throw cannotListen(host, port, error);
   });
   const bound = app.server.address() as AddressInfo;
   return `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`;

@@ -1,12 +1,13 @@
 // The one credential of the API.
 import { randomBytes } from "node:crypto";
-import { linkSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, linkSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { onRequestHookHandler } from "fastify";
-import { invalid, messageOf } from "../core/index.js";
+import { invalid, isPlaceholder, messageOf, UNFILLED } from "../core/index.js";
 import { homeFolder, makeFolder } from "../local-redis/index.js";
 import { Refusal } from "./problem.js";
 import { isSameSecret } from "./secrets.js";
+import { checkWritable } from "./writable.js";
 
 const MIN_LENGTH = 16;
 
@@ -18,13 +19,37 @@ interface Token {
 
 /** ONCEGUARD_TOKEN, or else the token in this machine's home folder, which is made on first use. */
 export function loadToken(): Token {
+  const token = existingToken();
+  if (token !== undefined) return token;
+  create(tokenFile());
+  return existingToken() as Token;
+}
+
+/** Throws what `loadToken` would, and makes no token. */
+export function checkToken(): void {
+  if (existingToken() !== undefined) return;
+  try {
+    checkWritable(tokenFile());
+  } catch (error) {
+    throw cannotKeep(error);
+  }
+}
+
+function tokenFile(): string {
+  return join(homeFolder(), "token");
+}
+
+function cannotKeep(error: unknown): Error {
+  return invalid(`Cannot keep a token in ${tokenFile()} (${messageOf(error)}). Set ONCEGUARD_TOKEN instead.`);
+}
+
+function existingToken(): Token | undefined {
   const given = process.env.ONCEGUARD_TOKEN;
   if (given) return { value: checked(given, "ONCEGUARD_TOKEN") };
 
-  const file = join(homeFolder(), "token");
-  const stats = statSync(file, { throwIfNoEntry: false });
-  if (stats === undefined) create(file);
-  else if (process.platform !== "win32" && (stats.mode & 0o077) !== 0) {
+  const file = tokenFile();
+  if (!existsSync(file)) return undefined;
+  if (process.platform !== "win32" && (statSync(file).mode & 0o077) !== 0) {
     throw invalid(`Other users can read or change ${file}. Delete it to get a new token, or run chmod 600 on it.`);
   }
   return { value: checked(readFileSync(file, "utf8"), `The token in ${file}`), file };
@@ -38,9 +63,7 @@ function create(file: string): void {
     writeFileSync(draft, `${randomBytes(32).toString("base64url")}\n`, { mode: 0o600, flag: "wx" });
     linkSync(draft, file);
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EEXIST") {
-      throw invalid(`Cannot keep a token in ${file} (${messageOf(error)}). Set ONCEGUARD_TOKEN instead.`);
-    }
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw cannotKeep(error);
   } finally {
     rmSync(draft, { force: true });
   }
@@ -48,6 +71,7 @@ function create(file: string): void {
 
 function checked(text: string, what: string): string {
   const token = text.trim();
+  if (isPlaceholder(token)) throw invalid(`${what} ${UNFILLED}.`);
   if (token.length >= MIN_LENGTH && /^[!-~]+$/.test(token)) return token;
   throw invalid(`${what} must have ${MIN_LENGTH} or more ASCII characters and no spaces. Try: openssl rand -hex 32`);
 }

@@ -3,6 +3,7 @@ import { checkSinkOptions, type ExportOptions, type ExportOutcome, type Guard } 
 import { declareSink, type SinkSettings } from "./settings.js";
 
 export { CSV_HEADER, csvRows } from "./formats.js";
+export { checkDestination } from "./settings.js";
 
 type RunOptions = Pick<ExportOptions, "follow" | "keepTrying" | "retryFor" | "signal" | "onProgress">;
 

@@ -2,6 +2,7 @@ import { extname, resolve } from "node:path";
 import { type ExportOptions, invalid, type SinkTarget, shown } from "../core/index.js";
 import { FileTarget } from "./file.js";
 import { FORMATS } from "./formats.js";
+import { openAccount } from "./sheets/account.js";
 import { SheetsTarget } from "./sheets/target.js";
 
 /** A sink as a person declares it: a `file` or a `spreadsheet`, and which events it takes. */
@@ -25,9 +26,15 @@ interface DeclaredSink {
   name: string;
   target: SinkTarget;
   options: ExportOptions;
+  check(): Promise<unknown>;
 }
 
 type Destination = Omit<DeclaredSink, "options">;
+
+/** Throws if the file or the credentials are such that no export could begin. It writes and sends nothing. */
+export async function checkDestination(settings: SinkSettings): Promise<void> {
+  await declareSink(settings).check();
+}
 
 /** Opens nothing. */
 export function declareSink(settings: SinkSettings): DeclaredSink {
@@ -46,7 +53,7 @@ export function declareSink(settings: SinkSettings): DeclaredSink {
     }
   }
   const destination = file === undefined ? sheetOf(settings) : fileOf(file, format);
-  return { name: name ?? destination.name, target: destination.target, options };
+  return { ...destination, name: name ?? destination.name, options };
 }
 
 function formatOf(file: string): string {
@@ -62,7 +69,8 @@ function formatOf(file: string): string {
 function fileOf(file: string, format = formatOf(file)): Destination {
   const chosen = format.toLowerCase();
   if (chosen !== "csv" && chosen !== "jsonl") throw invalid(`format must be "jsonl" or "csv"; got ${shown(format)}.`);
-  return { name: resolve(file), target: new FileTarget(resolve(file), FORMATS[chosen]) };
+  const target = new FileTarget(resolve(file), FORMATS[chosen]);
+  return { name: resolve(file), target, check: () => target.check() };
 }
 
 function sheetOf({
@@ -90,5 +98,10 @@ function sheetOf({
   return {
     name: `sheets:${spreadsheetId}${tab === undefined ? "" : `/${tab}`}`,
     target: new SheetsTarget({ spreadsheetId, tab, keyFile, endpoint: endpoint.replace(/\/+$/, "") }),
+    check: () =>
+      openAccount(keyFile).catch((error: NodeJS.ErrnoException) => {
+        // Node's message has the path, which may be a key in base64.
+        throw error.syscall ? invalid(`credentials must be a file that can be read (${error.code}).`) : error;
+      }),
   };
 }

@@ -58,11 +58,99 @@ test("a variable's content stays one value, and a secret stays text", async () =
     "a: [b\nunsigned: true # $&${X}",
   ]);
   expect(await secretOf(edited("${SECRET}", "012345678901234567890"))).toEqual(["012345678901234567890"]);
-  expect(await secretOf(edited("${SECRET}", '["${UNSET:-old}", "$${SECRET}"]'))).toEqual(["old", "${SECRET}"]);
+  expect(await secretOf(edited("${SECRET}", '["${UNSET:-old}", "a$${SECRET}"]'))).toEqual(["old", "a${SECRET}"]);
   expect((await load("server:\n  port: ${PORT}", { PORT: "81" })).server.port).toBe(81);
 });
 
+test("blocks named x- hold anchors, and a route may still have such a name", async () => {
+  const { routes } = await load(`x-common: &common
+  sender: stripe
+  secret: \${SECRET}
+x-slow: &slow { timeout: 5 minutes }
+routes:
+  x-posts:
+    <<: [*common, *slow]
+    x-note: ours
+    forward: http://127.0.0.1:5678/webhook/orders
+`);
+  expect(routes).toEqual({ "x-posts": { ...(await load(ORDERS)).routes.orders, timeout: 300_000 } });
+});
+
 test.each([
+  ["${SET:?Set it}", "set"],
+  ["${SET?}", "set"],
+  ["${EMPTY:-default}", "default"],
+  ["a${EMPTY-default}", "a"],
+  ["${UNSET-default}", "default"],
+  ["${UNSET:-${EMPTY:-${SET}}}", "set"],
+  ["${SET:-${UNSET}}", "set"],
+  ["${SET:+other}${EMPTY:+never}${EMPTY+too}${UNSET+never}", "othertoo"],
+  ["${SET:-{a}}", "set"],
+  ["${REDIS_PORT:-6379}", "6379"],
+])("%s is %s", async (written, value) => {
+  const env = { SET: "set", EMPTY: "", REDIS_PORT: "tcp://10.0.0.7:6380" };
+  expect((await load(edited("${SECRET}", written), env)).routes.orders.secrets).toEqual([value]);
+});
+
+const PLACEHOLDERS = [
+  ...["$HOOK_SECRET", "$SECRET", "$hook_secret", "$env:HOOK", "$(HOOK_SECRET)", "$(cat /run/secrets/hook)", "%X%"],
+  ...["{{ x }}", "{{.Values.secret}}", "<your secret>", "<...>", "whsec_<secret>", "<%= ENV['X'] %>"],
+  "@Microsoft.KeyVault(SecretUri=https://vault.example/secrets/hook)",
+];
+
+test.each(PLACEHOLDERS)("the secret %s is refused, bare, quoted or from a variable", async (placeholder) => {
+  for (const written of [placeholder, JSON.stringify(placeholder), `[hunter2, ${JSON.stringify(placeholder)}]`]) {
+    await expect(load(edited("${SECRET}", written))).rejects.toThrow(/:4: .*holds a placeholder.*\$\{NAME\}/);
+  }
+  for (const SECRET of [placeholder, `"${placeholder}"\r`]) {
+    await expect(load(ORDERS, { SECRET })).rejects.toThrow(":4: The environment variable SECRET holds a placeholder");
+  }
+});
+
+test.each([
+  "pa$$word",
+  "$uperSecret1",
+  "$ecret",
+  "a$HOME",
+  "$2b$10$N9qo8uLOickgx2ZM",
+  "$K9X2M4Q7",
+  "5%OFF%",
+  "<a>b$(c",
+])("%s is a secret like any other", async (secret) => {
+  expect((await load(edited("${SECRET}", secret))).routes.orders.secrets).toEqual([secret]);
+  expect((await load(ORDERS, { SECRET: secret })).routes.orders.secrets).toEqual([secret]);
+});
+
+test("an address may have a dollar sign or escapes, and a body anything", async () => {
+  const call = "http://127.0.0.1/$default/caf%C3%A9/?$filter=a";
+  const { schedules } = await load(`schedules:\n  a:\n    every: 1 hour\n    call: ${call}\n    body: "{{ x }}"\n`);
+  expect(schedules.a).toMatchObject({ call: new URL(call), body: "{{ x }}" });
+});
+
+const scheduled = (cron: string) => `schedules:\n  a:\n    call: http://127.0.0.1/\n    cron: ${cron}\n`;
+
+test.each([
+  [scheduled("*/5 * * * *"), 4, 'Write cron: "*/5 * * * *"'],
+  [scheduled("* * * * *  # each minute"), 4, 'Write cron: "* * * * *"'],
+  [scheduled("@daily"), 4, 'Write cron: "@daily"'],
+  [scheduled("30 6 * * ? *"), 4, 'Write "30 6 * * *"'],
+  [edited("${SECRET}", "${UNSET:?Ask Ann for it}"), 4, "UNSET is not set, or is empty. Ask Ann for it"],
+  [edited("${SECRET}", "${UNSET:?error: unset}"), 4, "needs quotes"],
+  [edited("${SECRET}", "${{ secrets.HOOK }}"), 4, "Write a variable as"],
+  [edited("${SECRET}", "$${SECRET}"), 4, "holds a placeholder"],
+  [edited("${SECRET}", "null"), 4, "no value"],
+  [edited("${SECRET}", "@hunter2"), 4, "not valid YAML"],
+  [edited("127.0.0.1", "$N8N_HOST"), 5, "holds a placeholder"],
+  [`${ORDERS}    headers:\n      authorization: Bearer $TOKEN\n`, 7, "holds a placeholder"],
+  ["redis: redis://:$(REDIS_PASSWORD)@cache", 1, "holds a placeholder"],
+  ["sinks:\n  a:\n    file: $HOME/audit.csv\n", 3, "holds a placeholder"],
+  [`x-a: &a\n  timeout: 30\n${ORDERS}    <<: *a\n`, 2, "routes.orders.timeout"],
+  ["namespace: my shop\n", 1, "namespace must be"],
+  ["server:\n  host: 127.0.0.1:80\n", 2, "no scheme or port"],
+  ["sinks:\n  a:\n    file: .\n", 2, "not a regular file"],
+  ["sinks:\n  a:\n    file: onceguard.yaml\n", 2, "Rows cannot be added"],
+  ["sinks:\n  a:\n    spreadsheet: abc\n    credentials: hunter2\n", 4, "a file that can be read"],
+  ["sinks:\n  a:\n    spreadsheet: abc\n    credentials: onceguard.yaml\n", 2, "not the JSON key"],
   [`${ORDERS}tlsKey: \${SECRET}`, 6, "tlsKey: It must be the path of a PEM file"],
   [edited("${SECRET}", "${UNSET}"), 4, "UNSET is not set"],
   [edited("${SECRET}", "${SECRET"), 4, "Write a variable as"],

@@ -1,17 +1,10 @@
 import { type Command, Option } from "commander";
-import { wholeNumber } from "../arguments.js";
-import { checkedAddress, openGuard } from "../connection.js";
+import { checkConnection, openGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
 import { remark } from "../output.js";
+import { settingOf } from "../settings.js";
 import { onStopSignal } from "../stopping.js";
-
-interface ServeFlags {
-  config?: string;
-  host?: string;
-  port?: number;
-  check?: boolean;
-}
 
 export function addServe(program: Command): void {
   program
@@ -19,7 +12,7 @@ export function addServe(program: Command): void {
     .description("Run the webhook gateway, the HTTP API and the dashboard")
     .addOption(new Option("--config <file>", "routes, schedules and sinks, in YAML").env("ONCEGUARD_CONFIG"))
     .addOption(new Option("--host <address>", "where to listen (default: 127.0.0.1)").env("ONCEGUARD_HOST"))
-    .addOption(new Option("--port <number>", "(default: 8479)").env("ONCEGUARD_PORT").argParser(wholeNumber))
+    .addOption(new Option("--port <number>", "(default: 8479)").env("ONCEGUARD_PORT"))
     .option("--check", "check the configuration and end, without connecting")
     .addHelpText(
       "after",
@@ -31,15 +24,20 @@ export function addServe(program: Command): void {
     .action(serve);
 }
 
-async function serve(flags: ServeFlags, command: Command): Promise<void> {
-  const { createLog, loadConfig, loadToken, SIGN_IN_MINUTES, startService, warningsTo } = await import(
-    "../../server/index.js"
-  );
-  const config = await loadConfig(flags.config || undefined);
-  config.server.host = flags.host || config.server.host;
-  config.server.port = flags.port ?? config.server.port;
+async function serve(flags: { check?: boolean }, command: Command): Promise<void> {
+  const server = await import("../../server/index.js");
+  const { createLog, loadToken, SIGN_IN_MINUTES, startService, warningsTo } = server;
+  const given = (name: string) => settingOf<string>(command, name);
+
+  // All that can be known without Redis is checked here, so that --check and a start cannot differ.
+  const config = await server.loadConfig(given("config").value || undefined);
+  config.server = server.listeningOn(config.server, given("host"), given("port"));
   const { redis, namespace, tlsCa, tlsCert, tlsKey } = config;
-  checkedAddress(command, { redis });
+  const connection = { redis, namespace, tlsCa, tlsCert, tlsKey };
+  checkConnection(command, connection);
+  server.checkToken();
+  await server.checkListening(config.server);
+
   const routes = Object.keys(config.routes);
   if (flags.check) {
     const parts = (["routes", "schedules", "sinks"] as const).map(
@@ -50,7 +48,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
 
   const token = loadToken();
   const log = createLog(config.server.logLevel);
-  const guard = await openGuard(command, { redis, namespace, tlsCa, tlsCert, tlsKey, onWarning: warningsTo(log) });
+  const guard = await openGuard(command, { ...connection, onWarning: warningsTo(log) });
   const told = new Promise(onStopSignal);
   const service = await startService({ guard, config, token: token.value, log });
 

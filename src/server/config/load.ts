@@ -1,16 +1,28 @@
 // Reads the YAML file, and reports every mistake in it with its line. No message quotes a line, which may hold a secret.
-// biome-ignore-all lint/suspicious/noTemplateCurlyInString: messages show the syntax of variables
 import { readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  type Pair,
+  parseDocument,
+  visit,
+} from "yaml";
 import type { z } from "zod";
 import { invalid, messageOf } from "../../core/index.js";
 import { type Config, configSchema } from "./schema.js";
-import { plainName } from "./values.js";
+import { adviceAt, syntaxMessage } from "./syntax.js";
+import { plainName, UNFILLED_VALUE } from "./values.js";
+import { expand } from "./variables.js";
 
 const MAX_BYTES = 1024 * 1024;
 const MAX_REPORTED = 20;
-const VARIABLE = /\$(\$?)\{(?:(\w+)(?::-([^}]*))?\})?/g;
 
 interface Mistake {
   offset: number;
@@ -35,7 +47,7 @@ export async function loadConfig(file?: string, env: NodeJS.ProcessEnv = process
   if (fault !== undefined) throw refuse([{ offset: fault.pos[0], message: syntaxMessage(fault, source) }]);
   // Serving no routes would turn every sender away.
   if (file !== undefined && document.contents === null) throw invalid(`${file} has no settings in it.`);
-  const unresolved = fillIn(document, env);
+  const unresolved = fillIn(document, source, env);
   if (unresolved.length > 0) throw refuse(unresolved);
 
   let settings: unknown;
@@ -63,44 +75,52 @@ function plainSpacing(text: string): string {
   return text.replace(/\r\n?/g, "\n").replace(/(?:^|:)[ \u00a0]+/gm, (gap) => gap.replaceAll("\u00a0", " "));
 }
 
-function syntaxMessage({ code, message, pos }: Document["errors"][number], source: string): string {
-  if (source.startsWith("${", pos[0] - 1)) return 'Inside [ ] or { }, put a variable in quotes: "${NAME}".';
-  if (code === "MULTIPLE_DOCS") return "The file holds more than one YAML document.";
-  // What follows a colon or stands in quotes is the file's own text.
-  return `This is not valid YAML: ${message.replace(/(: | ["\\]).*/s, "")}. Check the indentation, and quote odd values.`;
-}
-
 /** Fills in variables. That happens after parsing, so a variable's content can never change the file's structure. */
-function fillIn(document: Document, env: NodeJS.ProcessEnv): Mistake[] {
+function fillIn(document: Document, source: string, env: NodeJS.ProcessEnv): Mistake[] {
   const mistakes: Mistake[] = [];
+  const note = (node: Node, message: string): void => void mistakes.push({ offset: offsetOf(node), message });
   visit(document, {
     Alias(_, alias) {
-      const message = "No anchor above has this name. Put a value that begins with * in quotes.";
-      if (alias.resolve(document) === undefined) mistakes.push({ offset: alias.range?.[0] ?? 0, message });
+      if (alias.resolve(document) !== undefined) return;
+      const otherwise = "No anchor above has this name. Put a value that begins with * in quotes.";
+      note(alias, adviceAt(source, offsetOf(alias)) ?? otherwise);
+    },
+    // YAML takes {{ name }} for a block whose name is another block.
+    Map(place, map) {
+      if (place === "key") note(map, UNFILLED_VALUE);
     },
     Scalar(place, node) {
       if (place === "key" || typeof node.value !== "string") return;
-      node.value = node.value.replace(VARIABLE, (whole, escaped: string, name?: string, fallback?: string) => {
-        const value = escaped ? whole.slice(1) : (name && Object.hasOwn(env, name) && env[name]) || fallback;
-        if (value !== undefined) return value;
-        const message = name
-          ? `The environment variable ${name} is not set, or is empty.`
-          : "Write a variable as ${NAME} or ${NAME:-default}, and the characters themselves as $${.";
-        mistakes.push({ offset: node.range?.[0] ?? 0, message });
-        return "";
-      });
+      try {
+        node.value = expand(node.value, env);
+      } catch (error) {
+        note(node, messageOf(error));
+      }
     },
   });
   return mistakes;
 }
 
+function offsetOf(node: Node | null): number {
+  return node?.range?.[0] ?? 0;
+}
+
+/** A block's own settings, and after them those that it takes from anchors with `<<`. */
+function pairsOf(node: unknown, document: Document): Pair[] {
+  if (isAlias(node)) return pairsOf(node.resolve(document), document);
+  if (!isMap(node)) return [];
+  const merged = node.items.filter(({ key }) => isScalar(key) && key.source === "<<");
+  const blocks = merged.flatMap(({ value }) => (isSeq(value) ? value.items : [value]));
+  return [...node.items, ...blocks.flatMap((block) => pairsOf(block, document))];
+}
+
 /** Places an issue on the deepest part of its path that the file has. */
 function mistakeOf(issue: z.core.$ZodIssue, document: Document): Mistake {
   let node: unknown = document.contents;
-  let offset = document.contents?.range?.[0] ?? 0;
+  let offset = offsetOf(document.contents);
   for (const step of issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path) {
     if (isAlias(node)) node = node.resolve(document);
-    const pairs = isMap(node) ? node.items : [];
+    const pairs = pairsOf(node, document);
     const nameOf = ({ key }: { key: unknown }): string => (isScalar(key) ? String(key.value) : "");
     const pair =
       pairs.find((each) => nameOf(each) === step) ??

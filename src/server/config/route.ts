@@ -24,11 +24,10 @@ const written = section({
   key: oneOrMore(path).optional(),
   hash: oneOrMore(path).optional(),
   order: oneOrMore(path).optional(),
-  // A secret that came from a file often ends in a line break.
-  secret: oneOrMore(text.trim().min(1, "It is empty.")).optional(),
+  secret: oneOrMore(value.secret).optional(),
   unsigned: value.flag.default(false),
   signature: signature.optional(),
-  verifyToken: text.optional(),
+  verifyToken: value.secret.optional(),
   maxBody: value.bytes.optional(),
   forward: value.address,
   headers: value.headers.optional(),

@@ -1,23 +1,27 @@
 // The configuration file. Options that belong to the core are passed to it as written, and checked by it.
 import { existsSync } from "node:fs";
 import type { z } from "zod";
-import { checkScheduleOptions, invalid, parseAddress } from "../../core/index.js";
-import { checkSink } from "../../sinks/index.js";
+import { checkConnectOptions, checkScheduleOptions, invalid, parseAddress } from "../../core/index.js";
+import { checkDestination, checkSink } from "../../sinks/index.js";
+import { checkWritable } from "../writable.js";
 import { route } from "./route.js";
 import * as value from "./values.js";
 
 const { section, named, reading, text, word } = value;
-
-const MAX_PORT = 65_535;
 
 function checkedAddress(address: string): string {
   parseAddress(address);
   return address;
 }
 
+function checkedNamespace(namespace: string): string {
+  checkConnectOptions(undefined, { namespace });
+  return namespace;
+}
+
 const server = section({
-  host: text.default("127.0.0.1"),
-  port: value.wholeNumber.refine((port) => port <= MAX_PORT, `It must be at most ${MAX_PORT}.`).default(8479),
+  host: value.host.default("127.0.0.1"),
+  port: value.port.default(8479),
   maxBody: value.bytes.prefault("5mb"),
   requestTimeout: value.timeLimit.prefault("30s"),
   drain: value.timeLimit.prefault("25s"),
@@ -35,8 +39,9 @@ const schedule = section({
   call: value.address,
   method: word("POST", "GET", "PUT", "PATCH", "DELETE").default("POST"),
   headers: value.headers.optional(),
-  body: text.optional(),
-  timeout: value.timeLimit.prefault("5m"),
+  body: value.freeText.optional(),
+  // Giving up does not stop the workflow, and the next run could then overlap it.
+  timeout: value.timeLimit.prefault("1d"),
 }).transform(
   reading(async ({ call, method, headers, body, timeout, ...options }) => {
     await checkScheduleOptions(options);
@@ -52,15 +57,17 @@ const sinkIn = (folder: string) =>
     spreadsheet: text.optional(),
     tab: text.optional(),
     credentials: value.fileIn(folder).optional(),
-    endpoint: text.optional(),
+    endpoint: value.textOfParts.optional(),
     prefix: text.optional(),
     action: text.optional(),
     outcome: text.optional(),
     since: text.optional(),
     lease: text.optional(),
   }).transform(
-    reading((settings) => {
+    reading(async (settings) => {
       checkSink(settings);
+      await checkDestination(settings);
+      if (settings.file !== undefined) checkWritable(settings.file);
       return settings;
     }),
   );
@@ -70,11 +77,11 @@ export function configSchema(folder: string) {
   // The path is never quoted back, since people put the key itself in its place.
   const pem = value.fileIn(folder).refine(existsSync, "It must be the path of a PEM file, and no file is there.");
   return section({
-    redis: text.transform(reading(checkedAddress)).optional(),
+    redis: value.textOfParts.transform(reading(checkedAddress)).optional(),
     tlsCa: pem.optional(),
     tlsCert: pem.optional(),
     tlsKey: pem.optional(),
-    namespace: text.optional(),
+    namespace: text.transform(reading(checkedNamespace)).optional(),
     server,
     routes: named(route),
     schedules: named(schedule),

@@ -1,13 +1,27 @@
 // The kinds of value in the configuration. YAML is read with every scalar as text, and these give each its type: so a
 // secret such as 012345 keeps its digits, and a number can come from the environment.
 import { validateHeaderName, validateHeaderValue } from "node:http";
+import { isIP } from "node:net";
 import { resolve } from "node:path";
 import { z } from "zod";
-import { formatDuration, invalid, messageOf, parseDuration, parseSize, shown } from "../../core/index.js";
+import {
+  formatDuration,
+  holdsPlaceholder,
+  invalid,
+  isPlaceholder,
+  messageOf,
+  parseDuration,
+  parseSize,
+  shown,
+  UNFILLED,
+} from "../../core/index.js";
 import { Path } from "../gateway/incoming.js";
 
 /** Timers overflow a little after 24 days. */
 const MAX_TIMER = 86_400_000;
+const MAX_PORT = 65_535;
+
+export const UNFILLED_VALUE = `It ${UNFILLED}. Give the value itself; in the file, a variable is written \${NAME}.`;
 
 /** Letter case, dashes and underscores make no difference to a setting's name. */
 export const plainName = (name: string): string => name.toLowerCase().replace(/[-_]/g, "");
@@ -15,17 +29,22 @@ export const plainName = (name: string): string => name.toLowerCase().replace(/[
 const isMap = (given: unknown): given is Record<string, unknown> =>
   typeof given === "object" && given !== null && !Array.isArray(given);
 
-/** A block of named settings. One with nothing in it may be left empty or out. */
+/**
+ * A block of named settings. One with nothing in it may be left empty or out. As in Compose, a name that begins
+ * with x- is passed over, so that it can hold an anchor.
+ */
 export function section<Shape extends z.ZodRawShape>(shape: Shape) {
   const names = Object.keys(shape);
   const spelling = new Map(names.map((name) => [plainName(name), name]));
   const respell = (given: unknown): unknown => {
     if (!isMap(given)) return given || {};
     const taken = new Set<string>();
-    const entries = Object.entries(given).map(([written, value]) => {
-      const name = spelling.get(plainName(written)) ?? written;
-      return [taken.size < taken.add(name).size ? name : `${written} (again)`, value];
-    });
+    const entries = Object.entries(given)
+      .filter(([written]) => !/^x-/i.test(written))
+      .map(([written, value]) => {
+        const name = spelling.get(plainName(written)) ?? written;
+        return [taken.size < taken.add(name).size ? name : `${written} (again)`, value];
+      });
     return Object.fromEntries(entries);
   };
   const error = (issue: z.core.$ZodRawIssue): string =>
@@ -58,14 +77,33 @@ export function reading<In, Out>(read: (given: In) => Out | Promise<Out>) {
   };
 }
 
-export const text = z
+/** Text in which anything may stand. */
+export const freeText = z
   .string({ error: ({ input }) => (input === undefined ? "It is missing." : "It must be one value.") })
   .min(1, "It is empty.");
 
+const unfilled = { error: UNFILLED_VALUE, abort: true };
+export const text = freeText.refine((given) => !isPlaceholder(given), unfilled);
+/** Text with parts, such as an address, a path or a header. */
+export const textOfParts = text.refine((given) => !holdsPlaceholder(given), unfilled);
+
+/** One that came from a file often ends in a line break. */
+export const secret = text
+  .trim()
+  .min(1, "It is empty.")
+  .refine((given) => !/^(~|null|nil|none|undefined)$/i.test(given), "It is a word that programs write for no value.");
+
 export const flag = text.pipe(z.stringbool({ error: "It must be true or false." }));
 export const wholeNumber = text.regex(/^\s*\d{0,15}\s*$/, "It must be a whole number.").transform(Number);
+export const port = wholeNumber.refine((given) => given <= MAX_PORT, `It must be at most ${MAX_PORT}.`);
+export const host = text
+  .transform((given) => given.trim().replace(/^\[(.*)\]$/, "$1"))
+  .refine(
+    (given) => isIP(given) !== 0 || /^[\w.-]+$/.test(given),
+    "It must be a host name or an IP address, such as 0.0.0.0, with no scheme or port.",
+  );
 export const bytes = text.transform(reading((given: string) => parseSize(given, "It")));
-export const fileIn = (folder: string) => text.transform((given) => resolve(folder, given));
+export const fileIn = (folder: string) => textOfParts.transform((given) => resolve(folder, given));
 export const path = text.transform(reading((given: string) => new Path(given)));
 
 /** A time limit that the service itself keeps, in milliseconds. */
@@ -93,7 +131,7 @@ export function oneOrMore<Item extends z.ZodType>(item: Item) {
 }
 
 /** It is never quoted back, since it may hold a password. */
-export const address = text.transform(
+export const address = textOfParts.transform(
   reading((given: string) => {
     const url = URL.canParse(given) ? new URL(given) : undefined;
     if (url?.protocol !== "http:" && url?.protocol !== "https:") {
@@ -105,7 +143,7 @@ export const address = text.transform(
 );
 
 export const headers = z
-  .record(z.string(), text, { error: "It must be a block of header names and values." })
+  .record(z.string(), textOfParts, { error: "It must be a block of header names and values." })
   .transform(
     reading((given: Record<string, string>) => {
       const entries = Object.entries(given).map(([name, value]): [string, string] => {
