@@ -1,5 +1,5 @@
 // Builds the code in dist/. A package that is not in `dependencies` is always bundled.
-import { readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { licencesOf } from "./licences.js";
@@ -25,7 +25,7 @@ const bundles = await Promise.all([
     ...node,
     entryPoints: ["src/cli/main.ts"],
     outfile: "dist/cli.cjs",
-    banner: { js: "#!/usr/bin/env node" },
+    banner: { js: `${readFileSync("src/cli/launcher.sh", "utf8")}*/` },
     external: dependencies.filter((name) => HEAVY.test(name)),
   }),
   build({ ...node, entryPoints: ["src/cli/run/watchdog-main.ts"], outfile: "dist/watchdog.cjs" }),
@@ -39,5 +39,6 @@ const bundles = await Promise.all([
     target: ["chrome111", "firefox121", "safari16.4"],
   }),
 ]);
+chmodSync("dist/cli.cjs", 0o755);
 writeFileSync("dist/index.js", 'export * from "./index.cjs";\n');
 writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licencesOf(bundles));
