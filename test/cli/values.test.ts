@@ -21,7 +21,7 @@ test("lines are the same however they were saved and wherever the chunks end", a
   const saved = fc.tuple(
     lines,
     fc.constantFrom("", "\uFEFF"),
-    fc.constantFrom("\n", "\r\n"),
+    fc.constantFrom("\n", "\r\n", "\r"),
     fc.integer({ min: 1, max: 9 }),
   );
   await fc.assert(
@@ -44,6 +44,11 @@ test("push and pop carry exact lines through a queue", async () => {
   });
   expect((await run(["pop", "exact"])).stdout).toBe(" a \n");
   expect((await run(["pop", "exact", "--all"])).stdout).toBe(`${text.slice(4)}\n`);
+});
+
+test.each(["a\rb\r\rc\r", "a\r\nb\r\rc\n"])("push reads %j as it would with LF", async (input) => {
+  await run(["push", input], { input });
+  expect(await queued(input)).toEqual(["a", "b", "", "c"]);
 });
 
 test("--null keeps line breaks, and --json gives a row for each value", async () => {

@@ -11,7 +11,7 @@ export function valueFormat(command: Command): (value: string, record: object) =
   if (process.stdout.isTTY) return (value) => `${harmless(value)}\n`;
   let hasWarned = false;
   return (value) => {
-    if (!hasWarned && value.includes("\n")) {
+    if (!hasWarned && (value.includes("\n") || value.includes("\r"))) {
       hasWarned = true;
       remark(command, "A value holds a line break, so it reads as several. Use --null or --json to tell them apart.");
     }
