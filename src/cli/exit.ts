@@ -1,7 +1,7 @@
 import { CommanderError } from "commander";
 import { type ErrorCode, messageOf, OnceguardError } from "../core/index.js";
 import { notice, OutputRefused } from "./output.js";
-import { CommandFailed } from "./run/run-command.js";
+import { CommandFailed } from "./run/failure.js";
 
 /** 69 and 75 are EX_UNAVAILABLE and EX_TEMPFAIL of sysexits.h. */
 export const EXIT = { failed: 1, wrongCall: 2, unavailable: 69, tryLater: 75 } as const;

@@ -5,7 +5,8 @@ import { guardedCommand } from "./arguments.js";
 import { withGuard } from "./connection.js";
 import { EXIT } from "./exit.js";
 import { jsonLine, remark, wantsJson, write } from "./output.js";
-import { CommandFailed, runCommand } from "./run/run-command.js";
+import { CommandFailed } from "./run/failure.js";
+import { runCommand } from "./run/run-command.js";
 import { FORWARDED } from "./run/signals.js";
 
 /** Why the command was not run, and the exit status that says so. */
@@ -31,7 +32,7 @@ export function guardingCommand<Flags>(
     .argument("<key>", 'any text, or a JSON array of strings such as ["order","4711"]')
     .argument("[command...]", "the program and its arguments; no shell is involved")
     .option("--lease <duration>", "how long a crashed run blocks the key; renewed while it runs (default: 30s)")
-    .option("--leave-background", "do not end what the command leaves running when it exits")
+    .option("--leave-background", "do not wait for what the command leaves running when it exits")
     .action(async (text: string, _, flags: Flags & { leaveBackground?: boolean }, command: Command) => {
       const argv = guardedCommand(command);
       // Node has put U+FFFD for each byte that it could not read, so different keys would arrive as one.

@@ -1,3 +1,4 @@
+import "./setup.js";
 import { Command } from "commander";
 import { version } from "../../package.json";
 import { addAudit } from "./commands/audit.js";

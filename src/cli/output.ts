@@ -15,7 +15,7 @@ export function harmless(text: string): string {
 /** Tells the person something, on standard error. */
 export function notice(message: string): void {
   try {
-    // process.stderr would make the descriptor non-blocking under a guarded command that shares it.
+    // At once, so that it comes before the output of a command that starts next.
     writeSync(2, `onceguard: ${message.split("\n").map(harmless).join("\n  ")}\n`);
   } catch {
     // A closed standard error is no reason to abandon the work.

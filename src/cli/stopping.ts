@@ -1,4 +1,6 @@
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+import { isIgnored } from "./caller.js";
+
+const SIGNALS = (["SIGINT", "SIGTERM", "SIGHUP"] as const).filter((signal) => !isIgnored(signal));
 
 /** Calls `stop` at the first request to end. A second request then ends the process at once. */
 export function onStopSignal(stop: (signal: NodeJS.Signals) => void): void {

@@ -15,6 +15,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { withoutInherited } from "./descriptors.js";
 import { tryLock } from "./file-lock.js";
 import { homeFolder, makeFolder, unavailable } from "./home.js";
 import { findServerProgram } from "./program.js";
@@ -120,7 +121,12 @@ function launchIfFree(folder: string): ChildProcess | undefined {
       program,
       Object.entries(SETTINGS).flatMap(([name, value]) => [`--${name}`, value]),
       // The server outlives this command, and should not keep the secrets in its environment.
-      { cwd: folder, detached: true, stdio: ["ignore", log, log, lock], env: { PATH: process.env.PATH } },
+      {
+        cwd: folder,
+        detached: true,
+        stdio: withoutInherited(["ignore", log, log, lock], log),
+        env: { PATH: process.env.PATH },
+      },
     );
     // A failure to spawn also sets exitCode, which the caller watches.
     server.on("error", () => {}).unref();

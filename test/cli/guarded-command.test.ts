@@ -2,14 +2,18 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/index.js";
-import { CLI, cliEnv, isRunning, startCli } from "../support/cli.js";
+import { CLI, cliEnv, isRunning, startCli, tempFolder } from "../support/cli.js";
 import { startProxy } from "../support/proxy.js";
 import { startRedis } from "../support/redis.js";
 
 const redis = await startRedis();
 afterAll(redis.stop);
+const onLinux = process.platform === "linux";
 const patiently = { timeout: 20_000, interval: 20 };
 const start = (args, options = {}) => startCli(args, { env: { ONCEGUARD_REDIS_URL: redis.url }, ...options });
 const guarded = (script, flags = [], options = {}) =>
@@ -51,7 +55,7 @@ describe("passing through", () => {
   test.each(["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])(
     "%s, and the status the command answers it with",
     async (signal) => {
-      const run = guarded(`trap "exit 9" ${signal.slice(3)}; echo $$; sleep 60 & wait`);
+      const run = guarded(`sleep 60 & trap "kill $!; exit 9" ${signal.slice(3)}; echo $$; wait`);
       await pidsOf(run, 1);
       run.child.kill(signal);
       expect((await run.done).status).toBe(9);
@@ -69,7 +73,7 @@ describe("passing through", () => {
     expect((await start(["once", randomUUID(), "--", "/dev/null"]).done).status).toBe(126);
   });
 
-  test.runIf(process.platform === "linux")("the terminal: /dev/tty can be read, and no signal is doubled", async () => {
+  test.runIf(onLinux)("the terminal: /dev/tty can be read, and no signal is doubled", async () => {
     const program = `
       let interrupts = 0;
       process.on("SIGINT", () => console.log("interrupt", String(++interrupts)));
@@ -141,10 +145,87 @@ describe("the lease", () => {
     await expect.poll(() => pids.filter(isRunning)).toEqual([]);
   });
 
-  test("takes background processes with it, unless they are to be left", async () => {
-    const script = "sleep 60 >/dev/null 2>&1 & echo $!";
-    const runs = [guarded(script), guarded(script, ["--leave-background"])];
-    await Promise.all(runs.map(({ done }) => done));
-    expect([...(await pidsOf(runs[0], 1)), ...(await pidsOf(runs[1], 1))].map(isRunning)).toEqual([false, true]);
+  test("gives the command SIGTERM, and time to clean up, when an operator resets it", async () => {
+    const script = 'trap "sleep 0.1; echo cleaned up; exit 0" TERM; echo $$; sleep 60 & wait';
+    const run = start(["lock", "cleaning", "--lease", "5s", "--", "sh", "-c", script]);
+    await pidsOf(run, 1);
+    await start(["reset", "cleaning", "--force"]).done;
+    expect(await run.done).toMatchObject({ status: 75, stdout: expect.stringContaining("cleaned up") });
+  });
+});
+
+describe("what the command leaves running", () => {
+  const statusOf = async (key) => (await start(["once", key, "--", "true"]).done).status;
+  const hasExited = (pid) => expect.poll(() => isRunning(pid), patiently).toBe(false);
+  /** Starts `sleep` without our descriptors, as Node and Python start every child. */
+  const spawning = (options) =>
+    `"${process.execPath}" -e 'const stdio = Array(30).fill(fs.openSync("/dev/null"));
+      const c = child_process.spawn("sleep", ["60"], { stdio, ${options} }); c.unref(); console.log(String(c.pid))'`;
+
+  test("a log writer finishes before the run is recorded", async () => {
+    const log = join(tempFolder(), "log.gz");
+    const script = `exec > >(sort -n | gzip > ${log}); seq 200000 -1 1`;
+    const run = start(["once", randomUUID(), "--", "bash", "-c", script], { stdio: "ignore" });
+    expect((await run.done).status).toBe(0);
+    expect(String(gunzipSync(readFileSync(log))).split("\n")).toHaveLength(200_001);
+  });
+
+  test.each([
+    ["a job of the shell", "sleep 60 & echo $!"],
+    ["a child without our descriptors", spawning("")],
+    ...(onLinux ? [["one in a session of its own", "setsid sleep 60 & echo $!"]] : []),
+  ])("%s holds the key until it ends", async (key, script) => {
+    const run = start(["once", key, "--", "sh", "-c", `${script}; echo $$`]);
+    const [left, command] = await pidsOf(run, 2);
+    await hasExited(command);
+    expect(await statusOf(key)).toBe(75);
+    process.kill(left);
+    expect(await run.done).toMatchObject({ status: 0, stderr: "" });
+    expect(await statusOf(key)).toBe(0);
+  });
+
+  test("a daemon is left alone, and with --leave-background everything is", async () => {
+    const runs = [
+      guarded(spawning("detached: true")),
+      guarded("sleep 60 >/dev/null 2>&1 & echo $!", ["--leave-background"]),
+    ];
+    for (const run of runs) {
+      expect((await run.done).status).toBe(0);
+      expect((await pidsOf(run, 1)).map(isRunning)).toEqual([true]);
+    }
+  });
+
+  test("after a failure it is ended, by name", async () => {
+    const run = guarded("sleep 60 & echo $!; exit 3", ["--lease", "2s"]);
+    const [left] = await pidsOf(run, 1);
+    expect(await run.done).toMatchObject({ status: 3, stderr: expect.stringContaining(`Ending sleep (${left})`) });
+    expect(isRunning(left)).toBe(false);
+  });
+
+  test("a long wait names it, and a signal that cuts it short leaves the run not done", async () => {
+    const run = start(["once", "cut", "--quiet", "--", "sh", "-c", "sleep 60 & echo $!"]);
+    const [left] = await pidsOf(run, 1);
+    await expect.poll(() => run.output.stderr, patiently).toContain(`Waiting for sleep (${left})`);
+    run.child.kill("SIGTERM");
+    expect((await run.done).status).toBe(143);
+    expect((await start(["once", "cut", "--", "echo", "again"]).done).stdout).toBe("again\n");
+  });
+
+  test.runIf(onLinux)("with no parent, group or environment of ours, it still ends with the lease", async () => {
+    const run = start([
+      "lock",
+      "hidden",
+      "--lease",
+      "2s",
+      "--",
+      "sh",
+      "-c",
+      "env -i setsid -f sh -c 'echo $$; exec sleep 60'",
+    ]);
+    const pids = await pidsOf(run, 1);
+    expect((await start(["lock", "hidden", "--", "true"]).done).status).toBe(75);
+    expect(pids.map(isRunning)).toEqual([true]);
+    run.child.kill("SIGKILL");
+    expect(await aliveWhenTakenOver("hidden", pids)).toEqual([]);
   });
 });

@@ -6,14 +6,13 @@ import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
 import { notice, printJson, remark, wantsJson } from "../output.js";
 import { runCommand } from "../run/run-command.js";
-import { FORWARDED } from "../run/signals.js";
+import { FORWARDED, STOPPING } from "../run/signals.js";
 
 const STEPS = ["pause", "resume", "runNow", "remove"] as const;
 type Step = (typeof STEPS)[number];
 type Flags = ScheduleOptions & Partial<Record<Step | "leaveBackground", true>>;
 
 const RUN_FLAGS = ["every", "cron", "timezone", "overlap", "missed", "lease", "onCrash", "leaveBackground"];
-const STOPPING: readonly NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGQUIT", "SIGHUP"];
 
 /** What to tell the operator, and the exit status. */
 const OUTCOMES = {
@@ -41,7 +40,7 @@ export function addSchedule(program: Command): void {
     .option("--missed <skip|latest>", "after downtime, wait for the next tick or run the last (default: skip)")
     .option("--lease <duration>", "how long a crashed run blocks the schedule; renewed while it runs (default: 30s)")
     .option("--on-crash <retry|hold>", "after a crash, go on or wait for a person (default: retry)")
-    .option("--leave-background", "do not end what the command leaves running when it exits")
+    .option("--leave-background", "do not wait for what the command leaves running when it exits")
     .addHelpText(
       "after",
       examples(

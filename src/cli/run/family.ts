@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { listProcesses } from "./processes.js";
+import { listProcesses, type Process } from "./processes.js";
 
 const POLL_MS = 25;
 
@@ -15,13 +15,20 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   } catch {}
 }
 
+/** What the processes of a command may have in common, besides their parents and a variable. */
+export interface Traits {
+  /** The command's process id, which is also its group's id unless it shares a terminal with us. */
+  leader?: number;
+  /** The name of a pipe that the command was given. */
+  pipe?: string;
+}
+
 /**
- * A command and everything it started. A process can leave its parent, its group or its environment behind, so any one
- * of the three makes it a member.
+ * A command and everything it started. A process can leave its parent, its group, its environment or its descriptors
+ * behind, so any one of the four makes it a member.
  */
 export class Family {
-  /** The command's process id, which is also its group's id unless it shares a terminal with us. */
-  leader: number | undefined;
+  traits: Traits = {};
   /** Members seen at the last look. They stay members when their parent ends. */
   private known = new Set<number>();
 
@@ -33,41 +40,56 @@ export class Family {
     return `ONCEGUARD_RUN_${this.id}`;
   }
 
-  /** Asks every member to end, and kills those still there at `killAt()` on the machine's clock. */
-  async end(killAt: () => number): Promise<void> {
-    let members = this.members();
-    if (machineClock() < killAt()) for (const pid of members) signalProcess(pid, "SIGTERM");
-    while (members.length > 0 && machineClock() < killAt()) {
-      await sleep(Math.min(POLL_MS, killAt() - machineClock()));
-      members = this.members();
-    }
-    if (members.length > 0) this.kill();
+  /** The members that are no daemons: they keep the pipe, or are still in the group that the command ran in. */
+  workers(): Process[] {
+    const processes = listProcesses();
+    const groups = [this.traits.leader, processes.find(({ pid }) => pid === process.pid)?.group];
+    return this.members(processes).filter((member) => groups.includes(member.group) || this.keepsPipe(member));
   }
 
-  /** Kills every member. They are frozen first, so that none can start a child that the search would miss. */
-  kill(): void {
-    const frozen = new Set<number>();
-    for (let count = -1; count !== frozen.size; ) {
-      count = frozen.size;
-      for (const pid of this.members()) {
-        signalProcess(pid, "SIGSTOP");
-        frozen.add(pid);
-      }
+  /** Asks every member, or those of `find`, to end. Kills any still there at `killAt` on the machine's clock. */
+  async end(killAt: number, find: () => Process[] = () => this.members()): Promise<void> {
+    let left = find();
+    if (machineClock() < killAt) {
+      // A stopped process acts on no signal until it is continued.
+      for (const signal of ["SIGTERM", "SIGCONT"] as const) for (const { pid } of left) signalProcess(pid, signal);
     }
-    for (const pid of frozen) signalProcess(pid, "SIGKILL");
+    while (left.length > 0 && machineClock() < killAt) {
+      await sleep(Math.min(POLL_MS, killAt - machineClock()));
+      left = find();
+    }
+    if (left.length > 0) kill(find);
   }
 
-  private members(): number[] {
-    const children = new Map<number, number[]>();
-    const found = new Set<number>();
-    for (const { pid, parent, group, inherited } of listProcesses()) {
-      if (!children.get(parent)?.push(pid)) children.set(parent, [pid]);
-      if (pid === this.leader || group === this.leader || this.known.has(pid) || inherited(`${this.variable}=`)) {
-        found.add(pid);
-      }
+  private keepsPipe({ keeps }: Process): boolean {
+    return this.traits.pipe !== undefined && keeps(this.traits.pipe);
+  }
+
+  private members(processes: Process[] = listProcesses()): Process[] {
+    const { leader } = this.traits;
+    const children = new Map<number, Process[]>();
+    const found = new Set<Process>();
+    for (const each of processes) {
+      const { pid, parent, group, inherited } = each;
+      if (!children.get(parent)?.push(each)) children.set(parent, [each]);
+      const isKnown = pid === leader || group === leader || this.known.has(pid);
+      if (isKnown || inherited(`${this.variable}=`) || this.keepsPipe(each)) found.add(each);
     }
-    for (const pid of found) for (const child of children.get(pid) ?? []) found.add(child);
-    this.known = found;
+    for (const { pid } of found) for (const child of children.get(pid) ?? []) found.add(child);
+    this.known = new Set(Array.from(found, ({ pid }) => pid));
     return [...found];
   }
+}
+
+/** The processes are frozen first, so that none can start a child that the search would miss. */
+function kill(find: () => Process[]): void {
+  const frozen = new Set<number>();
+  for (let count = -1; count !== frozen.size; ) {
+    count = frozen.size;
+    for (const { pid } of find()) {
+      signalProcess(pid, "SIGSTOP");
+      frozen.add(pid);
+    }
+  }
+  for (const pid of frozen) signalProcess(pid, "SIGKILL");
 }

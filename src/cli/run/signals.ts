@@ -1,9 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, constants, openSync } from "node:fs";
+import { ignoredSignals, isIgnored } from "../caller.js";
 import { signalProcess } from "./family.js";
 
 const ENDING: readonly NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGQUIT"];
-export const FORWARDED: readonly NodeJS.Signals[] = [...ENDING, "SIGHUP", "SIGUSR1", "SIGUSR2"];
+const heeded = (...signals: NodeJS.Signals[]): NodeJS.Signals[] => signals.filter((signal) => !isIgnored(signal));
+export const STOPPING: readonly NodeJS.Signals[] = heeded(...ENDING, "SIGHUP");
+export const FORWARDED: readonly NodeJS.Signals[] = heeded(...STOPPING, "SIGUSR1", "SIGUSR2");
 
 export function hasTerminal(): boolean {
   try {
@@ -55,7 +58,9 @@ class GroupWitness {
   }
 
   private start(): { child: ChildProcess; ended: Promise<boolean> } {
-    const child = spawn("/bin/sh", ["-c", "ulimit -c 0; command -p cat"], { stdio: ["pipe", "pipe", "ignore"] });
+    // Its death must be of a signal that we hear of too.
+    const script = `${ignoredSignals.map((signal) => `trap "" ${signal};`).join("")} ulimit -c 0; command -p cat`;
+    const child = spawn("/bin/sh", ["-c", script], { stdio: ["pipe", "pipe", "ignore"] });
     child.on("error", () => {}).stdin.on("error", () => {});
     return { child, ended: new Promise((resolve) => child.on("close", () => resolve(true))) };
   }

@@ -22,18 +22,19 @@ function endFamily(): void {
   } catch {
     // Nobody is left to tell.
   }
-  const deadline = Math.min(killAt, machineClock() + grace);
-  void family.end(() => deadline).then(() => process.exit());
+  void family.end(Math.min(killAt, machineClock() + grace)).then(() => process.exit());
 }
+
+// Unheard, this signal has Node open a debugger's port.
+process.on("SIGUSR1", () => {});
 
 createInterface({ input: process.stdin })
   .on("line", (line) => {
     const news: WatchdogNews = JSON.parse(line);
-    if ("leader" in news) family.leader = news.leader;
-    else {
+    if ("killAt" in news) {
       ({ killAt, grace } = news);
       clearTimeout(timer);
       timer = setTimeout(endFamily, Math.min(killAt - grace - machineClock(), MAX_TIMER_MS));
-    }
+    } else family.traits = news;
   })
   .on("close", endFamily);

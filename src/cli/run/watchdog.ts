@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { join } from "node:path";
-import type { Family } from "./family.js";
+import type { Family, Traits } from "./family.js";
 
 /** `killAt` is a time on the machine's clock. SIGTERM comes `grace` milliseconds before it. */
-export type WatchdogNews = { leader: number } | { killAt: number; grace: number };
+export type WatchdogNews = Traits | { killAt: number; grace: number };
 
 interface Watchdog {
   tell(news: WatchdogNews): void;
