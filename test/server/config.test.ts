@@ -132,6 +132,10 @@ const scheduled = (cron: string) => `schedules:\n  a:\n    call: http://127.0.0.
 test.each([
   [scheduled("*/5 * * * *"), 4, 'Write cron: "*/5 * * * *"'],
   [scheduled("* * * * *  # each minute"), 4, 'Write cron: "* * * * *"'],
+  ['schedules: { a: { cron: */5 * * * 1,3, call: "http://a:hunter2@127.0.0.1" } }', 1, 'Write cron: "*/5 * * * 1,3"'],
+  [`\`\`\`yaml\n${ORDERS}\`\`\`\n`, 1, "Remove the lines"],
+  ['server:\n  port: " "\n', 2, "whole number"],
+  [edited("http://", "http://a:hunter2%@"), 5, "%25"],
   [scheduled("@daily"), 4, 'Write cron: "@daily"'],
   [scheduled("30 6 * * ? *"), 4, 'Write "30 6 * * *"'],
   [edited("${SECRET}", "${UNSET:?Ask Ann for it}"), 4, "UNSET is not set, or is empty. Ask Ann for it"],

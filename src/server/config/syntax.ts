@@ -4,11 +4,14 @@ import type { YAMLError } from "yaml";
 import { isPlaceholder } from "../../core/index.js";
 import { UNFILLED_VALUE } from "./values.js";
 
-const SETTING = /^[\s-]*(?:([\w-]+):\s+)?(.*?)(?:\s+#.*)?\s*$/;
+const SETTING = /^[\s-]*(?:[\w-]+:\s+)?(.*?)(?:\s+#.*)?\s*$/;
+const UNQUOTED_CRON = /(?<=^\s*|[{,]\s*)cron:\s+(@\w+|\*\S*(?: +[\w*?][\w*?/,#-]*){3,4} +[\w*?](?:,?[\w*?/#-])*)/i;
 
 export function syntaxMessage({ code, message, pos }: YAMLError, source: string): string {
   if (source.startsWith("${", pos[0] - 1)) return 'Inside [ ] or { }, put a variable in quotes: "${NAME}".';
   if (code === "MULTIPLE_DOCS") return "The file holds more than one YAML document.";
+  if (source.trimStart().startsWith("```"))
+    return "Remove the lines with ```, which belong to the page this came from.";
   // What follows a colon or stands in quotes is the file's own text.
   const reason = message.replace(/(: | ["\\]).*/s, "");
   return adviceAt(source, pos[0]) ?? `This is not valid YAML: ${reason}. Check the indentation, and quote odd values.`;
@@ -17,10 +20,9 @@ export function syntaxMessage({ code, message, pos }: YAMLError, source: string)
 /** The fix for a value in which YAML finds signs of its own, if the line at this offset has such a value. */
 export function adviceAt(source: string, offset: number): string | undefined {
   const [line = ""] = source.slice(source.lastIndexOf("\n", offset - 1) + 1).split("\n", 1);
-  const [, name = "", value = ""] = SETTING.exec(line) ?? [];
-  if (/^cron$/i.test(name) && /^[*@]/.test(value)) {
-    return `In YAML, a value that begins with ${value[0]} needs quotes. Write ${name}: ${JSON.stringify(value)}`;
-  }
+  const [, value = ""] = SETTING.exec(line) ?? [];
+  const cron = UNQUOTED_CRON.exec(line)?.[1];
+  if (cron) return `In YAML, a value that begins with ${cron[0]} needs quotes. Write cron: "${cron}"`;
   if (/^\$\{.*: /.test(value)) return 'In YAML, a value with ": " in it needs quotes: "${NAME:?text: more}".';
   return /^[%@{]/.test(value) && isPlaceholder(value) ? UNFILLED_VALUE : undefined;
 }

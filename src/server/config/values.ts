@@ -94,7 +94,9 @@ export const secret = text
   .refine((given) => !/^(~|null|nil|none|undefined)$/i.test(given), "It is a word that programs write for no value.");
 
 export const flag = text.pipe(z.stringbool({ error: "It must be true or false." }));
-export const wholeNumber = text.regex(/^\s*\d{0,15}\s*$/, "It must be a whole number.").transform(Number);
+export const wholeNumber = text
+  .regex(/^\s*\d{1,15}\s*$/, { error: "It must be a whole number.", abort: true })
+  .transform(Number);
 export const port = wholeNumber.refine((given) => given <= MAX_PORT, `It must be at most ${MAX_PORT}.`);
 export const host = text
   .transform((given) => given.trim().replace(/^\[(.*)\]$/, "$1"))
@@ -137,7 +139,11 @@ export const address = textOfParts.transform(
     if (url?.protocol !== "http:" && url?.protocol !== "https:") {
       throw invalid("It must be a whole address that begins with http:// or https://.");
     }
-    decodeURIComponent(url.username + url.password);
+    try {
+      decodeURIComponent(url.username + url.password);
+    } catch {
+      throw invalid('Its login has a "%" that starts no valid escape. Write a literal one as %25.');
+    }
     return url;
   }),
 );
