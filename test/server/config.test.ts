@@ -70,7 +70,6 @@ x-slow: &slow { timeout: 5 minutes }
 routes:
   x-posts:
     <<: [*common, *slow]
-    x-note: ours
     forward: http://127.0.0.1:5678/webhook/orders
 `);
   expect(routes).toEqual({ "x-posts": { ...(await load(ORDERS)).routes.orders, timeout: 300_000 } });
@@ -136,6 +135,7 @@ test.each([
   [`\`\`\`yaml\n${ORDERS}\`\`\`\n`, 1, "Remove the lines"],
   ['server:\n  port: " "\n', 2, "whole number"],
   [edited("http://", "http://a:hunter2%@"), 5, "%25"],
+  [`${ORDERS}    X-Api-Key: hunter2\n`, 6, 'no setting "X-Api-Key"'],
   [scheduled("@daily"), 4, 'Write cron: "@daily"'],
   [scheduled("30 6 * * ? *"), 4, 'Write "30 6 * * *"'],
   [edited("${SECRET}", "${UNSET:?Ask Ann for it}"), 4, "UNSET is not set, or is empty. Ask Ann for it"],

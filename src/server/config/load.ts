@@ -18,7 +18,7 @@ import type { z } from "zod";
 import { invalid, messageOf } from "../../core/index.js";
 import { type Config, configSchema } from "./schema.js";
 import { adviceAt, syntaxMessage } from "./syntax.js";
-import { plainName, UNFILLED_VALUE } from "./values.js";
+import { plainName, UNFILLED_VALUE, withoutExtensions } from "./values.js";
 import { expand } from "./variables.js";
 
 const MAX_BYTES = 1024 * 1024;
@@ -56,7 +56,8 @@ export async function loadConfig(file?: string, env: NodeJS.ProcessEnv = process
   } catch (error) {
     throw invalid(`${file}: ${messageOf(error)}`);
   }
-  const result = await configSchema(dirname(file ?? ".")).safeParseAsync(settings);
+  // Only at the top: further down, such a name is more likely a header that is indented wrongly.
+  const result = await configSchema(dirname(file ?? ".")).safeParseAsync(withoutExtensions(settings));
   if (!result.success) throw refuse(result.error.issues.map((issue) => mistakeOf(issue, document)));
   return result.data;
 }

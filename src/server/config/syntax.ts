@@ -5,7 +5,8 @@ import { isPlaceholder } from "../../core/index.js";
 import { UNFILLED_VALUE } from "./values.js";
 
 const SETTING = /^[\s-]*(?:[\w-]+:\s+)?(.*?)(?:\s+#.*)?\s*$/;
-const UNQUOTED_CRON = /(?<=^\s*|[{,]\s*)cron:\s+(@\w+|\*\S*(?: +[\w*?][\w*?/,#-]*){3,4} +[\w*?](?:,?[\w*?/#-])*)/i;
+/** Inside { }, it ends at a comma before the next setting. */
+const UNQUOTED_CRON = /(?:^|[{,])\s*cron:\s+([*@][\w *?/,#-]*?)\s*(?:$| #|\}|,\s*[\w-]+:)/i;
 
 export function syntaxMessage({ code, message, pos }: YAMLError, source: string): string {
   if (source.startsWith("${", pos[0] - 1)) return 'Inside [ ] or { }, put a variable in quotes: "${NAME}".';

@@ -29,22 +29,17 @@ export const plainName = (name: string): string => name.toLowerCase().replace(/[
 const isMap = (given: unknown): given is Record<string, unknown> =>
   typeof given === "object" && given !== null && !Array.isArray(given);
 
-/**
- * A block of named settings. One with nothing in it may be left empty or out. As in Compose, a name that begins
- * with x- is passed over, so that it can hold an anchor.
- */
+/** A block of named settings. One with nothing in it may be left empty or out. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape) {
   const names = Object.keys(shape);
   const spelling = new Map(names.map((name) => [plainName(name), name]));
   const respell = (given: unknown): unknown => {
     if (!isMap(given)) return given || {};
     const taken = new Set<string>();
-    const entries = Object.entries(given)
-      .filter(([written]) => !/^x-/i.test(written))
-      .map(([written, value]) => {
-        const name = spelling.get(plainName(written)) ?? written;
-        return [taken.size < taken.add(name).size ? name : `${written} (again)`, value];
-      });
+    const entries = Object.entries(given).map(([written, value]) => {
+      const name = spelling.get(plainName(written)) ?? written;
+      return [taken.size < taken.add(name).size ? name : `${written} (again)`, value];
+    });
     return Object.fromEntries(entries);
   };
   const error = (issue: z.core.$ZodRawIssue): string =>
@@ -52,6 +47,11 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
       ? `There is no setting ${shown(issue.keys[0])} here. There are: ${names.join(", ")}.`
       : `It must be a block of settings (${names.join(", ")}).`;
   return z.preprocess(respell, z.strictObject(shape, { error }));
+}
+
+/** As in Compose, a name that begins with x- is passed over, so that it can hold an anchor. */
+export function withoutExtensions(given: unknown): unknown {
+  return isMap(given) ? Object.fromEntries(Object.entries(given).filter(([name]) => !/^x-/i.test(name))) : given;
 }
 
 /** Things by name. The name appears in addresses and metrics. */
