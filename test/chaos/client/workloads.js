@@ -38,7 +38,7 @@ function once(client) {
   const forNewcomers = (index) => ({ key: `n${index}`, keep: 3_600_000 });
 
   function run({ key, keep, hold }, wait = 0, newcomer = undefined) {
-    const fields = { kind: "once", key, keep, hold, wait, lease: LEASE, isNewcomer: newcomer && true };
+    const fields = { kind: "once", key, keep, hold, wait, lease: LEASE, isNewcomer: Boolean(newcomer) };
     const options = { lease: ms(LEASE), keep: ms(keep), wait: ms(wait), onCrash: hold ? "hold" : "retry" };
     return record.call({ ...fields, verb: "run" }, (call) =>
       (newcomer ?? guard).once(key, (context) => work.guarded({ ...fields, call }, context), options),
@@ -86,7 +86,7 @@ function lock({ guard, record, random, work }) {
   };
 
   function run({ key, limit }, wait, newcomer) {
-    const fields = { kind: "lock", key, limit, wait, lease: LEASE, isNewcomer: newcomer && true };
+    const fields = { kind: "lock", key, limit, wait, lease: LEASE, isNewcomer: Boolean(newcomer) };
     return record.call({ ...fields, verb: "run" }, (call) =>
       (newcomer ?? guard).lock(key, (context) => work.guarded({ ...fields, call }, context), {
         lease: ms(LEASE),
@@ -210,7 +210,7 @@ function route(client) {
   const own = (key) => ({ eventId: `${who}-${count++}`, key });
 
   const accept = ({ eventId, key }, newcomer) =>
-    record.call({ kind: "route", verb: "add", key, eventId, isNewcomer: newcomer && true }, (id) =>
+    record.call({ kind: "route", verb: "add", key, eventId, isNewcomer: Boolean(newcomer) }, (id) =>
       (newcomer?.route(QUEUE) ?? deliveries).accept({ ids: [eventId], key, body: Buffer.from(id) }),
     );
 
