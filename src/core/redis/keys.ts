@@ -28,3 +28,13 @@ export function besidePrefix(tag: string): string {
 export function wakeChannel(namespace: string, inbox = ""): string {
   return `onceguard:${namespace}:wake:${inbox}`;
 }
+
+/** Says that another server's data has been merged into this one. */
+export function mergeKey(id: string): string {
+  return `onceguard:merged:${id}`;
+}
+
+/** The parts of a namespace's or a partition's key. `queue` is "kind:name", for the keys of one. */
+export function readKey(key: string): { tag?: string; name?: string; queue?: string } | undefined {
+  return /^onceguard:\{(?<tag>[^}]*)\}:(?<name>\w+)(?::(?<queue>.*))?$/s.exec(key)?.groups;
+}
