@@ -42,8 +42,8 @@ export const descriptors: number[] = notes
 export function environment(): Buffer[] {
   let copy = "";
   for (let part = 0; notes.has(`ENVIRONMENT_${part}`); part++) copy += notes.get(`ENVIRONMENT_${part}`);
-  if (copy) return splitAtNul(Buffer.from(copy, "base64"));
-  if (process.platform === "linux" && notes.size === 0) return splitAtNul(readFileSync("/proc/self/environ"));
+  const exact = copy ? Buffer.from(copy, "base64") : process.platform === "linux" && readFileSync("/proc/self/environ");
+  if (exact) return splitAtNul(exact).filter((entry) => entry.indexOf(PREFIX) !== 0);
   return Object.entries(process.env).map(([name, value]) => Buffer.from(`${name}=${value}`));
 }
 
