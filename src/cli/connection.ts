@@ -3,10 +3,10 @@ import { type Command, Option } from "commander";
 import { type ConnectOptions, checkConnectOptions, connect, type Guard, invalid, parseAddress } from "../core/index.js";
 import {
   keepLocalRedis,
+  openLocalRedis,
   rememberSharedUse,
   type ServerChoice,
   sharedAddress,
-  startLocalRedis,
 } from "../local-redis/index.js";
 import { wholeNumber } from "./arguments.js";
 import { notice, remark } from "./output.js";
@@ -105,7 +105,7 @@ export async function openGuard(command: Command, defaults: Defaults = {}): Prom
   const shared = checkedAddress(command, defaults);
   const { namespace, onWarning = (warning) => notice(warning.message) } = defaults;
   const flags = connectFlags(command, defaults, shared !== undefined);
-  const guard = await connect(shared ?? (await startLocalRedis()), { namespace, onWarning, ...flags });
+  const guard = await connect(shared ?? (await openLocalRedis(notice)), { namespace, onWarning, ...flags });
   if (shared !== undefined) rememberSharedUse();
   else keepLocalRedis();
   if (shared === undefined && !command.optsWithGlobals().local) {

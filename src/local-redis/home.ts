@@ -1,14 +1,58 @@
-import { mkdirSync } from "node:fs";
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+// Cron, systemd, sudo and a login shell each give a user other variables. So the home is found from the user's account,
+// which is the same in all of them, and the folders that variables name can only be linked to from there.
+import { accessSync, constants, existsSync, mkdirSync, statSync } from "node:fs";
+import { homedir, userInfo } from "node:os";
+import { dirname, join, resolve } from "node:path";
 import { messageOf, OnceguardError } from "../core/index.js";
 
-/** The folder for what Onceguard keeps on this machine: ONCEGUARD_HOME, or the platform's data folder. */
+/** The folder for what Onceguard keeps on this machine. */
 export function homeFolder(): string {
+  return homeFolders()[0];
+}
+
+/** The home, then the other folders that this environment names, where an earlier release kept its files. */
+export function homeFolders(): [string, ...string[]] {
   const { ONCEGUARD_HOME, XDG_DATA_HOME } = process.env;
-  if (ONCEGUARD_HOME) return resolve(ONCEGUARD_HOME);
-  if (process.platform === "darwin") return join(homedir(), "Library", "Application Support", "onceguard");
-  return resolve(XDG_DATA_HOME || join(homedir(), ".local", "share"), "onceguard");
+  if (ONCEGUARD_HOME) return [resolve(ONCEGUARD_HOME)];
+  const isMac = process.platform === "darwin";
+  const data = isMac ? "Library/Application Support" : ".local/share";
+  const folders = [() => userInfo().homedir, homedir].flatMap((find) => {
+    try {
+      return resolve(find(), data, "onceguard");
+    } catch {
+      // A container may run as a user that has no account.
+      return [];
+    }
+  });
+  if (XDG_DATA_HOME && !isMac) folders.push(resolve(XDG_DATA_HOME, "onceguard"));
+  const [home = folders.at(-1), ...others] = [...new Set(folders)].filter(isOurs);
+  if (home === undefined) throw unavailable("This user has no home folder. Set ONCEGUARD_HOME to one you can write.");
+  return [home, ...others];
+}
+
+/** The path of one of the home's files. One that this environment has always found elsewhere stays in use. */
+export function homeFile(name: string): string {
+  const paths = homeFolders().map((folder) => join(folder, name));
+  return paths.findLast((path) => existsSync(path)) ?? join(homeFolder(), name);
+}
+
+export function serverFolder(home: string): string {
+  return join(home, "redis");
+}
+
+/** Whether this user has, or can make, a private server in the folder. */
+function isOurs(home: string): boolean {
+  let nearest = serverFolder(home);
+  while (!existsSync(nearest)) nearest = dirname(nearest);
+  // sudo may leave HOME as it was, and root can write anywhere.
+  if (process.getuid?.() === 0 && statSync(nearest).uid !== 0) return false;
+  try {
+    // A running server can be reached where a service sees the home as read-only.
+    accessSync(nearest, nearest === serverFolder(home) ? constants.X_OK : constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** Creates a folder and its parents, for their owner alone. */

@@ -1,14 +1,24 @@
-import { accessSync, constants } from "node:fs";
-import { delimiter, resolve } from "node:path";
+import { accessSync, constants, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
 import { unavailable } from "./home.js";
 
-/** The first Valkey server on PATH, or else the first Redis server. */
-export function findServerProgram(): string {
+/** A link to the program that last served a folder. */
+const LAST_USED = "redis.program";
+
+/** The first Valkey server on PATH, or else the first Redis server. Cron's PATH is short, so then the last one used. */
+export function findServerProgram(serverFolder: string): string {
   const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
   const found = ["valkey-server", "redis-server"]
     .flatMap((name) => folders.map((folder) => resolve(folder, name)))
     .find(isExecutable);
-  if (found) return found;
+  const lastUsed = join(serverFolder, LAST_USED);
+  if (found) {
+    rmSync(lastUsed, { force: true });
+    symlinkSync(found, lastUsed);
+    return found;
+  }
+  // By its own name, from which the program tells whether to be a server or a checking tool.
+  if (isExecutable(lastUsed)) return readlinkSync(lastUsed);
   const install =
     process.platform === "darwin"
       ? "`brew install valkey`"

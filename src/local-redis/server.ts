@@ -17,7 +17,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { withoutInherited } from "./descriptors.js";
 import { tryLock } from "./file-lock.js";
-import { homeFolder, makeFolder, unavailable } from "./home.js";
+import { homeFolder, makeFolder, serverFolder, unavailable } from "./home.js";
 import { findServerProgram } from "./program.js";
 import { ask, SOCKET_NAME, socketPath } from "./socket.js";
 
@@ -46,12 +46,8 @@ const SETTINGS = {
   "maxmemory-policy": "noeviction",
 };
 
-function serverFolder(home: string): string {
-  return join(home, "redis");
-}
-
 /** The address of the home's private server, which is started unless it is running. */
-export async function startLocalRedis(home: string = homeFolder()): Promise<string> {
+export async function startLocalRedis(home: string): Promise<string> {
   const folder = serverFolder(home);
   makeFolder(folder);
   const socket = socketPath(folder);
@@ -88,7 +84,7 @@ export function keepLocalRedis(home: string = homeFolder()): void {
 }
 
 /** Stops the home's private server and waits for its end. Returns whether one was running. */
-export async function stopLocalRedis(home: string = homeFolder()): Promise<boolean> {
+export async function stopLocalRedis(home: string): Promise<boolean> {
   const folder = serverFolder(home);
   if (!existsSync(folder)) return false;
   let wasRunning = false;
@@ -113,7 +109,7 @@ function launchIfFree(folder: string): ChildProcess | undefined {
   try {
     // Asked under the lock: a stop that has removed the file has either returned, or will find the lock taken.
     if (!existsSync(join(folder, WANTED))) return undefined;
-    const program = findServerProgram();
+    const program = findServerProgram(folder);
     chmodSync(folder, 0o700);
     for (const stale of [SOCKET_NAME, PID]) rmSync(join(folder, stale), { force: true });
     log = openLog(join(folder, LOG));

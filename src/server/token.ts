@@ -1,10 +1,9 @@
 // The one credential of the API.
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import type { onRequestHookHandler } from "fastify";
 import { invalid, isPlaceholder, messageOf, UNFILLED } from "../core/index.js";
-import { homeFolder, makeFolder } from "../local-redis/index.js";
+import { homeFile, homeFolder, makeFolder } from "../local-redis/index.js";
 import { Refusal } from "./problem.js";
 import { isSameSecret } from "./secrets.js";
 import { checkWritable } from "./writable.js";
@@ -36,7 +35,7 @@ export function checkToken(): void {
 }
 
 function tokenFile(): string {
-  return join(homeFolder(), "token");
+  return homeFile("token");
 }
 
 function cannotKeep(error: unknown): Error {

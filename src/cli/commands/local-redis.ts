@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { startLocalRedis, stopLocalRedis } from "../../local-redis/index.js";
+import { closeLocalRedis, openLocalRedis } from "../../local-redis/index.js";
 import { examples } from "../help.js";
-import { printJson, printLine, remark, wantsJson } from "../output.js";
+import { notice, printJson, printLine, remark, wantsJson } from "../output.js";
 
 export function addLocalRedis(program: Command): void {
   const localRedis = program
@@ -19,7 +19,7 @@ export function addLocalRedis(program: Command): void {
     .command("start")
     .description("Start it unless it is running, and print its address")
     .action(async (_, command: Command) => {
-      const address = await startLocalRedis();
+      const address = await openLocalRedis(notice);
       await (wantsJson(command) ? printJson({ address }) : printLine(address));
     });
 
@@ -27,7 +27,7 @@ export function addLocalRedis(program: Command): void {
     .command("stop")
     .description("Stop it and keep its data")
     .action(async (_, command: Command) => {
-      const stopped = await stopLocalRedis();
+      const stopped = await closeLocalRedis();
       if (wantsJson(command)) await printJson({ stopped });
       else remark(command, stopped ? "The private server has stopped." : "The private server is not running.");
     });

@@ -1,0 +1,119 @@
+// Invariant: every folder that a user's environments name leads to one server's files. The first to be used keeps them,
+// and the home links to it. Release 0.1.0 could start a server in each, so any other that turns up is merged in.
+import { randomUUID } from "node:crypto";
+import {
+  closeSync,
+  existsSync,
+  readdirSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { mergeServers, messageOf } from "../core/index.js";
+import { tryLock } from "./file-lock.js";
+import { homeFolders, makeFolder, serverFolder, unavailable } from "./home.js";
+import { startLocalRedis, stopLocalRedis } from "./server.js";
+
+/** A server's files lie in a folder of the first name while they are merged, and are then kept under the second. */
+const MERGING = "merging-";
+const MERGED = "merged-";
+
+/** The address of the user's private server, which is started unless it is running. */
+export async function openLocalRedis(tell: (message: string) => void): Promise<string> {
+  const [home, ...others] = homeFolders();
+  if (!existsSync(serverFolder(home))) placeServer(home, others);
+  const address = await startLocalRedis(home);
+  for (const other of others) {
+    if (isApart(other, home) || unfinished(other)) await mergeIn(other, home, tell);
+  }
+  return address;
+}
+
+/** Stops the user's private server, and any that is not yet merged with it. Returns whether one was running. */
+export async function closeLocalRedis(): Promise<boolean> {
+  let wasRunning = false;
+  for (const home of homeFolders()) if (await stopLocalRedis(home)) wasRunning = true;
+  return wasRunning;
+}
+
+function placeServer(home: string, others: string[]): void {
+  const isTemporary = (folder: string): boolean => ["/tmp", tmpdir()].some((each) => folder.startsWith(`${each}/`));
+  const chosen =
+    others.findLast((other) => existsSync(serverFolder(other))) ??
+    // One call with HOME=/tmp must not put the user's history where a reboot clears it.
+    others.findLast((other) => !isTemporary(other) || isTemporary(home));
+  makeFolder(home);
+  if (chosen) link(serverFolder(home), serverFolder(chosen));
+  const target = linkTarget(serverFolder(home));
+  if (target) makeFolder(resolve(home, target));
+}
+
+function isApart(other: string, home: string): boolean {
+  const [theirs, ours] = [other, home].map((each) => statSync(serverFolder(each), { throwIfNoEntry: false }));
+  return theirs !== undefined && (theirs.dev !== ours?.dev || theirs.ino !== ours.ino);
+}
+
+function unfinished(other: string): string | undefined {
+  return existsSync(other) ? readdirSync(other).find((name) => name.startsWith(MERGING)) : undefined;
+}
+
+/** Each step can be repeated, so the next command finishes a merge that was cut off. */
+async function mergeIn(other: string, home: string, tell: (message: string) => void): Promise<void> {
+  let lock: number | undefined;
+  for (const path = join(other, "merge.lock"); lock === undefined; await sleep(20)) lock = tryLock(path);
+  try {
+    while (unfinished(other) || isApart(other, home)) {
+      const id = unfinished(other)?.slice(MERGING.length) ?? randomUUID();
+      const aside = join(other, MERGING + id);
+      makeFolder(aside);
+      // Moved first, so that the commands of the earlier release cannot start it again.
+      if (!existsSync(serverFolder(aside))) renameSync(serverFolder(other), serverFolder(aside));
+      const leftBehind = await mergeFrom(aside, home, id);
+      // Those commands now reach the one server, which has their leases.
+      link(serverFolder(other), realpathSync(serverFolder(home)));
+      const kept = join(other, MERGED + id);
+      renameSync(aside, kept);
+      const rest = leftBehind.length > 0 ? ` It alone has its part of ${leftBehind.join(", ")}.` : "";
+      tell(`Merged a second private server into yours. To open it as it was, set ONCEGUARD_HOME=${kept}.${rest}`);
+    }
+  } finally {
+    closeSync(lock);
+  }
+}
+
+async function mergeFrom(aside: string, home: string, id: string): Promise<string[]> {
+  // A restart drops the clients that could still write to it.
+  await stopLocalRedis(aside);
+  try {
+    return await mergeServers(await startLocalRedis(aside), await startLocalRedis(home), id);
+  } catch (cause) {
+    const advice = "Set ONCEGUARD_HOME to the one to use, or move the first away.";
+    throw unavailable(
+      `Cannot merge the private server of ${aside} into that of ${home}. ${messageOf(cause)} ${advice}`,
+    );
+  } finally {
+    await stopLocalRedis(aside);
+  }
+}
+
+/** Does nothing if another command was first. */
+function link(path: string, target: string): void {
+  try {
+    symlinkSync(target, path);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+  }
+}
+
+function linkTarget(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}
