@@ -109,3 +109,21 @@ test("a take too large to recover in one script call comes back whole", async ()
   });
   await soon(() => seen.toSorted()).toEqual(numbered(700).toSorted());
 });
+
+test.each(["requeue", "discard"])(
+  "%s of all that a page stood for spares the letters that died later",
+  async (verb) => {
+    const list = (await redis.open()).list(redis.namespace());
+    async function bury(values: string[]) {
+      await list.push(values);
+      for (const { token } of await list.take({ max: 10 })) await list.release(token, { deadLetter: true });
+    }
+    await bury(["shown", "on the next page"]);
+    const { asOf } = await list.deadLetters.list({ limit: 1 });
+    await bury(["later"]);
+    expect(await list.deadLetters[verb]("all", { asOf })).toEqual({ count: 2 });
+    const { letters } = await list.deadLetters.list();
+    expect(letters).toMatchObject([{ value: "later" }]);
+    await expect(list.deadLetters[verb]([letters[0].id], { asOf })).rejects.toThrow(/goes with "all"/);
+  },
+);

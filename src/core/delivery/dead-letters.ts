@@ -1,11 +1,11 @@
 import type { Reply } from "../engine/step.js";
 import { invalid, overLimit, shown } from "../errors.js";
-import { integer, optionsReader, type Rule } from "../options.js";
+import { integer, optional, optionsReader, type Rule } from "../options.js";
 import { isoTime } from "../time.js";
 import { type JobReader, readJobs } from "./job.js";
 import { DEAD_LETTERS, INSPECT } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
-import type { DeadLetters } from "./types.js";
+import type { AllDeadLettersOptions, DeadLetters } from "./types.js";
 
 const MAX_IDS = 1000;
 const PAGE = 100;
@@ -14,14 +14,16 @@ const LETTER_WEIGHT = 32 * 1024;
 
 const cursorRule: Rule<string> = (given = "0", name) => {
   if (typeof given === "string" && /^\d{1,17}$/.test(given)) return given;
-  throw invalid(`${name} must be the cursor of an earlier page; got ${shown(given)}.`);
+  throw invalid(`${name} must come from an earlier page; got ${shown(given)}.`);
 };
 const readOptions = optionsReader("deadLetters.list", { limit: integer(PAGE, { max: MAX_IDS }), after: cursorRule });
+const readChange = optionsReader("a change of dead letters", { asOf: optional(cursorRule) });
 
 export function deadLettersOf<Content>(queue: DeliveryQueue, read: JobReader<Content>): DeadLetters<Content> {
   return {
     async list(options) {
-      const { detail } = await queue.run(INSPECT, { key: queue.id, terms: queue.terms("dead", readOptions(options)) });
+      const terms = queue.terms("dead", readOptions(options));
+      const { detail, fence } = await queue.run(INSPECT, { key: queue.id, terms });
       const [page, cursor] = detail as [Reply[], Buffer];
       const letters = (await readJobs(queue, page)).map((job) => ({
         id: job.id,
@@ -30,10 +32,10 @@ export function deadLettersOf<Content>(queue: DeliveryQueue, read: JobReader<Con
         attempts: job.attempt,
         failedAt: isoTime(job.about.failedAt as number),
       }));
-      return cursor.length === 0 ? { letters } : { letters, cursor: String(cursor) };
+      return { letters, ...(cursor.length > 0 && { cursor: String(cursor) }), asOf: String(fence) };
     },
-    requeue: (ids) => changeEach(queue, "requeue", ids),
-    discard: (ids) => changeEach(queue, "discard", ids),
+    requeue: (ids, options) => changeEach(queue, "requeue", ids, options),
+    discard: (ids, options) => changeEach(queue, "discard", ids, options),
   };
 }
 
@@ -41,10 +43,13 @@ async function changeEach(
   queue: DeliveryQueue,
   verb: string,
   ids: readonly string[] | "all",
+  options: AllDeadLettersOptions | undefined,
 ): Promise<{ count: number }> {
+  const { asOf } = readChange(options);
+  if (asOf !== undefined && ids !== "all") throw invalid('asOf goes with "all", not with a list of ids.');
   const terms = queue.terms(verb);
   let count = 0;
-  for await (const page of ids === "all" ? allIds(queue) : [checkedIds(ids)]) {
+  for await (const page of ids === "all" ? allIds(queue, asOf) : [checkedIds(ids)]) {
     const keys = await Promise.all(page.map((id) => queue.auditKeyOf(id)));
     const results = await Promise.all(
       page.map((id, index) =>
@@ -57,8 +62,8 @@ async function changeEach(
 }
 
 /** Only the letters that were dead at the start, or one that is requeued and dies again would never let this end. */
-async function* allIds(queue: DeliveryQueue): AsyncGenerator<string[]> {
-  let upTo: string | undefined;
+async function* allIds(queue: DeliveryQueue, asOf: string | undefined): AsyncGenerator<string[]> {
+  let upTo = asOf;
   for (let after = "0"; after !== ""; ) {
     const terms = queue.terms("dead", { after, upTo, limit: PAGE, idsOnly: true });
     const { detail, fence } = await queue.run(INSPECT, { key: queue.id, terms });

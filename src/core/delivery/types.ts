@@ -87,14 +87,21 @@ export interface DeadLetterPage<Content> {
   letters: DeadLetter<Content>[];
   /** Present if more follow. */
   cursor?: string;
+  /** Stands for the letters that were dead when this page was read, on any page. */
+  asOf: string;
+}
+
+export interface AllDeadLettersOptions {
+  /** With "all", the `asOf` of the page that you saw. Letters that have died since are left alone. */
+  asOf?: string;
 }
 
 export interface DeadLetters<Content> {
   /** Oldest first. */
   list(options?: DeadLetterOptions): Promise<DeadLetterPage<Content>>;
   /** Puts letters at the back of their queue, with no attempts counted. `count` leaves out ids that were not there. */
-  requeue(ids: readonly string[] | "all"): Promise<{ count: number }>;
-  discard(ids: readonly string[] | "all"): Promise<{ count: number }>;
+  requeue(ids: readonly string[] | "all", options?: AllDeadLettersOptions): Promise<{ count: number }>;
+  discard(ids: readonly string[] | "all", options?: AllDeadLettersOptions): Promise<{ count: number }>;
 }
 
 /** What a list, a gather and a route have in common. */
