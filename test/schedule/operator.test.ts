@@ -130,6 +130,20 @@ test("remove refuses a running schedule, and forgets an idle one", async () => {
   expect(await guard.schedule.inspect("job")).toEqual({ name: "job", status: "absent" });
 });
 
+test("remove spares a schedule that a process has taken up since the person looked", async () => {
+  const guard = await redis.open();
+  await (await guard.schedule("job", RARELY, () => {})).stop();
+  await guard.schedule.pause("job");
+  const { seenAt } = await stateOf(guard);
+  await soon(() => Date.now()).toBeGreaterThan(Date.parse(seenAt));
+  await (await guard.schedule("job", RARELY, () => {})).stop();
+  expect(await guard.schedule.remove("job", { seenAt })).toEqual({ status: "changed" });
+  const state = await stateOf(guard);
+  expect(state.paused).toBe(true);
+  await expect(guard.schedule.remove("job", { seenAt: "lately" })).rejects.toThrow(/seenAt must be the time/);
+  expect(await guard.schedule.remove("job", { seenAt: state.seenAt })).toEqual({ status: "removed" });
+});
+
 describe("a run that is handed over", () => {
   async function handedOver() {
     const [starter, other] = [await redis.open(), await redis.open()];

@@ -181,6 +181,24 @@ test("dead letters are discarded or replayed, one or all", async () => {
   expect(new Set(await audited(guard))).toEqual(new Set(["list.discard discarded", "list.requeue requeued"]));
 });
 
+test("Discard spares a letter that died, or was replayed, behind its dialog", async () => {
+  const guard = await redis.open();
+  const { deadLetters } = guard.list("mail");
+  await bury(guard, "mail", ["one", "two"], "No");
+  const { row, region, dialog } = await open("queues/dead-letters?kind=list&name=mail");
+
+  await region("Dead letters").getByRole("button", { name: "Discard all" }).click();
+  await bury(guard, "mail", ["unseen"], "No");
+  await dialog.getByRole("button", { name: "Discard all" }).click();
+  await dialog.waitFor({ state: "detached" });
+  expect((await deadLetters.list()).letters).toMatchObject([{ value: "unseen" }]);
+
+  await row("unseen").getByRole("button", { name: "Discard" }).click();
+  await deadLetters.requeue("all");
+  await dialog.getByRole("button", { name: "Discard" }).click();
+  await expectText(dialog).toContain("Nothing was changed");
+});
+
 test("a held key is found and released with the keyboard alone", async () => {
   const guard = await redis.open();
   await hold(guard, "refund:1");

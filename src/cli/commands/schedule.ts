@@ -23,6 +23,7 @@ const OUTCOMES = {
   removed: ["is removed.", 0],
   running: ["is running, so it was not removed.", EXIT.tryLater],
   held: ["is held, so it was not removed. Free it with `onceguard reset`.", EXIT.tryLater],
+  changed: ["is in use again, so it was not removed.", EXIT.tryLater],
   absent: ["does not exist in this namespace.", EXIT.failed],
 } as const;
 

@@ -60,10 +60,11 @@ steps['schedule.run-now'] = onSchedule(function(key, schedule, token)
   return schedule.queued > 0 and lease and stateOf(lease) ~= 'crashed' and 'queued' or 'requested'
 end)
 
--- Outcomes: removed; running or held, which leave it in place.
-steps['schedule.remove'] = onSchedule(function(key)
+-- Terms: seenAt (as the person saw it). Outcomes: removed; running, held or changed, which leave it in place.
+steps['schedule.remove'] = onSchedule(function(key, schedule, _, terms)
   local lease = loadLease(key)
   if lease and stateOf(lease) ~= 'crashed' then return stateOf(lease) end
+  if terms.seenAt and terms.seenAt ~= schedule.seenAt then return 'changed' end
   logged = true
   write(schedules, key, false)
   write(leases, key, false)

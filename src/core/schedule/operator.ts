@@ -1,14 +1,22 @@
 import { scanPartitions } from "../engine/scan.js";
 import type { Result } from "../engine/step.js";
+import { invalid, shown } from "../errors.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
 import { LEASE_STATUSES, resetOutcome, seenRules } from "../lease/reset.js";
 import { newToken, storedToken } from "../lease/token.js";
-import { flag, optionsReader } from "../options.js";
+import { flag, optional, optionsReader, type Rule } from "../options.js";
 import type { Session } from "../session.js";
 import { OPERATOR, scheduleField } from "./programs.js";
 import type { Schedule, ScheduleOutcome } from "./types.js";
 import { scheduleState } from "./view.js";
 
+const seenAtRule: Rule<number> = (given, name) => {
+  const time = typeof given === "string" ? Date.parse(given) : Number.NaN;
+  if (Number.isFinite(time)) return time;
+  throw invalid(`${name} must be the time that \`inspect\` gave; got ${shown(given)}.`);
+};
+
+const readRemove = optionsReader("remove", { seenAt: optional(seenAtRule) });
 const readReset = optionsReader("reset", seenRules(LEASE_STATUSES));
 const readRelease = optionsReader("release", { hold: flag() });
 
@@ -19,8 +27,12 @@ export function scheduleOperator(session: Session): Pick<Schedule, keyof Schedul
     return session.engine.run(OPERATOR, { key: scheduleField(name), token, terms });
   }
 
-  async function change<Status extends string>(verb: string, name: string): Promise<ScheduleOutcome<Status>> {
-    const { outcome, resent } = await run(verb, name, undefined, newToken());
+  async function change<Status extends string>(
+    verb: string,
+    name: string,
+    fields?: object,
+  ): Promise<ScheduleOutcome<Status>> {
+    const { outcome, resent } = await run(verb, name, fields, newToken());
     return { status: (verb === "remove" && outcome === "absent" && resent ? "removed" : outcome) as Status };
   }
 
@@ -61,6 +73,6 @@ export function scheduleOperator(session: Session): Pick<Schedule, keyof Schedul
     pause: (name) => change("pause", name),
     resume: (name) => change("resume", name),
     runNow: (name) => change("run-now", name),
-    remove: (name) => change("remove", name),
+    remove: async (name, options) => change("remove", name, readRemove(options)),
   };
 }

@@ -102,6 +102,12 @@ export interface Schedule {
   resume(name: string): Promise<ScheduleOutcome<"resumed">>;
   /** Asks for one extra run, even while paused. "queued": it waits for the present run to end or be reset. */
   runNow(name: string): Promise<ScheduleOutcome<"requested" | "queued">>;
-  /** Forgets a schedule, unless it is running or held. A process that still runs it creates it again. */
-  remove(name: string): Promise<ScheduleOutcome<"removed" | "running" | "held">>;
+  /**
+   * Forgets a schedule, unless it is running or held. A process that still runs it creates it again, unpaused. Give the
+   * `seenAt` that you saw to get "changed" instead, if a process has attended to it since.
+   */
+  remove(
+    name: string,
+    options?: { seenAt?: string },
+  ): Promise<ScheduleOutcome<"removed" | "running" | "held" | "changed">>;
 }

@@ -94,7 +94,7 @@ function Dialog({ action }: { action: Action }): VNode {
     try {
       const who = name.trim() ? `dashboard: ${name.trim()}` : "dashboard";
       const answer = await post<Answer>(action.path, { ...action.body, who });
-      const refusal = NOT_DONE.get(answer.status ?? "");
+      const refusal = NOT_DONE.get(answer.count === 0 ? "absent" : (answer.status ?? ""));
       setFailure(refusal);
       if (refusal === undefined) {
         toast.set({ text: typeof action.done === "string" ? action.done : action.done(answer) });

@@ -2,7 +2,7 @@ import type { LeaseView, OnceState } from "../data/types.js";
 import type { Action } from "./confirm.js";
 
 export const STILL_RUNNING =
-  "Its lease has not run out, so the run may still be going. This does not stop it, and a second run could overlap it.";
+  "Its lease has not run out, so the run may still be going. It is told to stop only at its next renewal, so a second run could overlap it.";
 
 /** A key's text is JSON if it begins like JSON; any other stands for itself. */
 function keyOf(text: string): unknown {

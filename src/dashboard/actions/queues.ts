@@ -1,13 +1,16 @@
-import type { QueueId } from "../data/types.js";
+import type { LetterPage, QueueId } from "../data/types.js";
 import { counted } from "../words/text.js";
 import type { Action } from "./confirm.js";
 
-/** For one letter by its id, or for all, of which the operator saw `count`. */
-export function letterActions({ kind, name }: QueueId, which: { id: string } | { count: number }): Action[] {
-  const isAll = "count" in which;
-  const shared = { subject: name, body: { kind, name, ids: isAll ? "all" : [which.id] } };
+/** For one letter by its id, or for all that were dead when this page was read. */
+export function letterActions({ kind, name }: QueueId, which: { id: string } | LetterPage): Action[] {
+  const isAll = "asOf" in which;
+  const shared = {
+    subject: name,
+    body: { kind, name, ...(isAll ? { ids: "all", asOf: which.asOf } : { ids: [which.id] }) },
+  };
   const [suffix, what, each] = isAll
-    ? [" all", "every dead letter", `Each of them (${counted(which.count, "letter")} when you looked, and any since)`]
+    ? [" all", "every dead letter", `Each of the ${counted(which.total, "letter")} that were here when you looked`]
     : ["", "this dead letter", "It"];
   return [
     {

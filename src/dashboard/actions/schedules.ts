@@ -19,7 +19,7 @@ export function resetRun(name: string, { status, fence }: LeaseView): Action {
 }
 
 export function scheduleActions(schedule: ScheduleState): Action[] {
-  const { name, run, paused, status } = schedule;
+  const { name, run, paused, status, seenAt } = schedule;
   const on = (verb: string) => ({ subject: name, path: `schedule/${verb}`, body: { name } });
   const isBlocked = status === "running" || status === "held";
   const runNow: Action = {
@@ -48,6 +48,7 @@ export function scheduleActions(schedule: ScheduleState): Action[] {
   };
   const remove: Action = {
     ...on("remove"),
+    body: { name, seenAt },
     verb: "Remove",
     question: "Forget this schedule?",
     effect: "Its last run and its count of skips are deleted. A process that starts it creates it again.",

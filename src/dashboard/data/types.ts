@@ -47,3 +47,10 @@ export interface Letter {
   eventId?: string;
   request?: { method: string; headers: Record<string, string>; body: string; bodyBytes: number };
 }
+
+export interface LetterPage {
+  letters: Letter[];
+  cursor?: string;
+  asOf: string;
+  total: number;
+}

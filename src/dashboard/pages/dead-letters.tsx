@@ -6,7 +6,7 @@ import { getExact } from "../data/api.js";
 import { addressOf, type PageProps } from "../data/place.js";
 import { usePoll } from "../data/poll.js";
 import { useStore } from "../data/store.js";
-import type { Letter, QueueId } from "../data/types.js";
+import type { Letter, LetterPage, QueueId } from "../data/types.js";
 import { watched } from "../data/watch.js";
 import { Empty, Facts, Loaded, Page, Panel } from "../ui/layout.js";
 import { Content, Count, KeyLink, Label, Name } from "../ui/values.js";
@@ -21,11 +21,10 @@ export function DeadLettersPage({ params: { kind = "", name = "", after } }: Pag
   const queue = { kind, name } as QueueId;
   const depth = useStore(watched).data?.queues.find((each) => each.kind === kind && each.name === name);
   const page = usePoll(
-    () => getExact<{ letters: Letter[]; cursor?: string }>("dead-letters", { kind, name, after, limit: PAGE }),
-    10_000,
+    () => getExact<LetterPage>("dead-letters", { kind, name, after, limit: PAGE }),
+    5000,
     deadLettersAddress(queue, after),
   );
-  const dead = depth?.dead ?? 0;
   return (
     <Page
       title={visible(name)}
@@ -43,7 +42,7 @@ export function DeadLettersPage({ params: { kind = "", name = "", after } }: Pag
               Waiting: <Count of={depth.waiting} />,
               "In flight": <Count of={depth.inFlight} />,
               Retrying: <Count of={depth.retrying} />,
-              "Dead letters": <Count of={dead} />,
+              "Dead letters": <Count of={depth.dead} />,
             }}
           />
         </section>
@@ -51,7 +50,7 @@ export function DeadLettersPage({ params: { kind = "", name = "", after } }: Pag
       <Panel
         title="Dead letters"
         about="Oldest first"
-        tools={dead > 1 && <ActionButtons actions={letterActions(queue, { count: dead })} />}
+        tools={page.data && page.data.total > 1 && <ActionButtons actions={letterActions(queue, page.data)} />}
       >
         <Loaded from={page}>
           {({ letters, cursor }) => (

@@ -102,11 +102,20 @@ export function queueEndpoints(api: Endpoints): void {
   api.read("/v1/dead-letters", {
     summary: "Read a page of dead letters, oldest first",
     input: { kind, name, limit: field.queryNumber, after: z.string().optional().describe("The last page's cursor.") },
-    output: z.object({ letters: z.array(letter), cursor: z.string().optional().describe("Present if more follow.") }),
+    output: z.object({
+      letters: z.array(letter),
+      cursor: z.string().optional().describe("Present if more follow."),
+      asOf: z.string().describe("Stands for the letters that are dead now, on any page."),
+      total: z.int().describe("How many those are."),
+    }),
     async run(guard, { kind, name, ...options }) {
-      if (kind !== "route") return (await guard[kind](name).deadLetters.list(options)) as never;
-      const page = await guard.route(name).deadLetters.list(options);
-      return { ...page, letters: page.letters.map(withoutSecrets) };
+      const [page, { dead }] = await Promise.all([
+        guard[kind](name).deadLetters.list(options),
+        guard[kind](name).depth(),
+      ]);
+      const letters =
+        kind === "route" ? (page.letters as DeadLetter<RouteDelivery>[]).map(withoutSecrets) : page.letters;
+      return { ...page, letters, total: dead };
     },
   });
 
@@ -120,9 +129,10 @@ export function queueEndpoints(api: Endpoints): void {
         kind,
         name,
         ids: z.union([z.array(z.string()), z.literal("all")], { error: 'must be a list, or "all"' }),
+        asOf: z.string().optional().describe('With "all", that of the page you saw. Later letters are left alone.'),
       },
       output: z.object({ count: z.int() }),
-      run: (guard, { kind, name, ids }) => guard[kind](name).deadLetters[action](ids),
+      run: (guard, { kind, name, ids, asOf }) => guard[kind](name).deadLetters[action](ids, { asOf }),
     });
   }
 }

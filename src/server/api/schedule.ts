@@ -80,9 +80,9 @@ export function scheduleEndpoints(api: Endpoints): void {
 
   api.call("/v1/schedule/remove", {
     summary: "Forget a schedule that no process runs any more",
-    input: { name },
-    output: status("removed", "running", "held", "absent"),
-    run: (guard, { name }) => guard.schedule.remove(name),
+    input: { name, seenAt: text.describe("As you saw it. If a process has attended to the schedule since, it stays.") },
+    output: status("removed", "running", "held", "changed", "absent"),
+    run: (guard, { name, seenAt }) => guard.schedule.remove(name, { seenAt }),
   });
 
   api.call(
