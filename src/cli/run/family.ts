@@ -19,6 +19,8 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
 export interface Traits {
   /** The command's process id, which is also its group's id unless it shares a terminal with us. */
   leader?: number;
+  /** Whether the command itself has exited. Its id is then given out again, once its group is empty too. */
+  hasExited?: boolean;
   /** The name of a pipe that the command was given. */
   pipe?: string;
 }
@@ -43,8 +45,9 @@ export class Family {
   /** The members that are no daemons: they keep the pipe, or are still in the group that the command ran in. */
   workers(): Process[] {
     const processes = listProcesses();
+    const members = this.members(processes);
     const groups = [this.traits.leader, processes.find(({ pid }) => pid === process.pid)?.group];
-    return this.members(processes).filter((member) => groups.includes(member.group) || this.keepsPipe(member));
+    return members.filter((member) => groups.includes(member.group) || this.keepsPipe(member));
   }
 
   /** Asks every member, or those of `find`, to end. Kills any still there at `killAt` on the machine's clock. */
@@ -66,6 +69,7 @@ export class Family {
   }
 
   private members(processes: Process[] = listProcesses()): Process[] {
+    if (this.traits.hasExited && processes.some(({ pid }) => pid === this.traits.leader)) delete this.traits.leader;
     const { leader } = this.traits;
     const children = new Map<number, Process[]>();
     const found = new Set<Process>();

@@ -64,6 +64,8 @@ export async function runCommand(argv: readonly Buffer[], lease: WorkContext, op
     family.traits = { leader: child.pid, pipe: started.pipeName };
     watchdog.tell(family.traits);
     failure = await outcomeOf(child, String(argv[0]));
+    family.traits.hasExited = true;
+    watchdog.tell(family.traits);
 
     if (background) {
       // A command that failed, or was asked to end, has probably not cleaned up. Its log writers still get time to
