@@ -3,7 +3,8 @@ import type { Finding } from "./index.js";
 
 const NOT_RUN = ["REDIS_UNAVAILABLE", "TIMEOUT", "NOT_REPLICATED", "OUT_OF_MEMORY"];
 const RAN = ["WORK_FAILED", "LEASE_LOST", "NOT_RECORDED"];
-const WARNINGS = [...NOT_RUN, "LEASE_LOST", "HANDLER_FAILED"];
+/** GAP: the schedules here tick ten times a second, so an outage has them miss ticks. */
+const WARNINGS = [...NOT_RUN, "LEASE_LOST", "HANDLER_FAILED", "GAP"];
 
 /** Promise 6, and that a call's answer says truly whether its work ran. */
 export function* noWorkInTheDark(history: History): Iterable<Finding> {
