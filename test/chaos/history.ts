@@ -66,8 +66,10 @@ export interface History {
   runs: Run[];
   warnings: { who: string; time: number; code: string; message: string }[];
   faults: InjectedFault[];
-  /** When the machine was too busy to pass requests on. */
-  stalls: Span[];
+  /** When a client did not get to run, apart from its blocks. */
+  stalls: (Span & { seat: number })[];
+  /** When the process that has the proxies did not, so that every link stood still. */
+  linkStalls: Span[];
   /** Absent for a guard that has no log. */
   audit?: { events: AuditEvent[]; gaps: number };
   /** When the last fault was mended. */
@@ -77,8 +79,8 @@ export interface History {
   incidents: string[];
 }
 
-export function readClients(seats: Seat[]): Pick<History, "calls" | "runs" | "warnings"> {
-  const history = { calls: [], runs: [], warnings: [] };
+export function readClients(seats: Seat[]): Pick<History, "calls" | "runs" | "warnings" | "stalls"> {
+  const history = { calls: [], runs: [], warnings: [], stalls: [] };
   for (const { index: seat, lives } of seats) {
     for (const { who, file, endedAt: diedAt } of lives.filter(({ file }) => existsSync(file))) {
       const entries = new Map();
@@ -86,6 +88,7 @@ export function readClients(seats: Seat[]): Pick<History, "calls" | "runs" | "wa
       for (const line of readFileSync(file, "utf8").split("\n").slice(0, -1)) {
         const { event, ...fields } = JSON.parse(line);
         if (event === "warning") history.warnings.push({ who, ...fields });
+        else if (event === "stall") history.stalls.push({ seat, ...fields });
         else if (event === "return" || event === "update") Object.assign(entries.get(fields.id), fields);
         else {
           const entry = Object.assign(fields, { who, seat, diedAt });

@@ -7,7 +7,7 @@ type Round = Awaited<ReturnType<typeof playRound>>;
 
 /** Counts by name, which can be added up over rounds. */
 export function tally({ history, violations, refusals }: Round, counts = {}) {
-  const { calls, runs, faults, stalls, audit } = history;
+  const { calls, runs, faults, linkStalls, audit } = history;
   const add = (name: string, count = 1) => {
     counts[name] = (counts[name] ?? 0) + count;
   };
@@ -30,7 +30,7 @@ export function tally({ history, violations, refusals }: Round, counts = {}) {
   }
   add("faults", faults.length);
   for (const { name } of faults) add(`faults: ${name}`);
-  add("stalls of the machine", stalls.length);
+  add("stalls of every link", linkStalls.length);
   add("audit events", audit?.events.length ?? 0);
   add("writes that the resource refused", refusals);
   add("violations", violations.length);

@@ -9,7 +9,7 @@ import { until } from "../support/cluster.js";
 import { check } from "./checks/index.js";
 import { Seat } from "./clients.js";
 import { LEASE, now, randomFrom } from "./common.js";
-import { blocks, clientFaults, type Fault, type Random } from "./faults.js";
+import { blocks, clientFaults, type Fault, type Random, type Span } from "./faults.js";
 import { type History, type InjectedFault, readClients } from "./history.js";
 import { FencedResource } from "./resource.js";
 import { setups } from "./setups/index.js";
@@ -52,7 +52,8 @@ export async function playRound(plan: RoundPlan) {
   const seats = Array.from({ length: CLIENTS }, (_, index) => new Seat(index, folder, settings, resource));
   const faults: InjectedFault[] = [];
   const incidents: string[] = [];
-  const { stalls, stop: stopWatching } = watchForStalls();
+  const linkStalls: Span[] = [];
+  const stallWatch = watchForStalls((stall: Span) => linkStalls.push(stall));
 
   /** Deals the faults like cards, so that each comes up before any comes again. */
   async function inject<Target>(
@@ -103,13 +104,13 @@ export async function playRound(plan: RoundPlan) {
     await Promise.all(seats.map((seat) => seat.kill()));
     incidents.push(...seats.flatMap(({ crashes }) => crashes.map((who) => `client ${who} crashed`)));
     const { lostUpdates, refusals } = resource;
-    const history: History = { ...readClients(seats), faults, stalls, audit, healedAt, lostUpdates, incidents };
+    const history: History = { ...readClients(seats), faults, linkStalls, audit, healedAt, lostUpdates, incidents };
     const violations = check(history);
     if (violations.length === 0 || plan.library) rmSync(folder, { recursive: true });
-    else writeFileSync(join(folder, "round.json"), JSON.stringify({ faults, stalls, audit }));
+    else writeFileSync(join(folder, "round.json"), JSON.stringify({ faults, linkStalls, audit }));
     return { history, violations, refusals, folder };
   } finally {
-    stopWatching();
+    stallWatch.stop();
     await Promise.all(seats.map((seat) => seat.discard()));
     await setup.stop();
   }

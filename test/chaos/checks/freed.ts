@@ -63,7 +63,7 @@ function mayHold(call: Call, history: History): Span[] {
   const spans = [{ from, to: lastRequest + lasts }];
   for (const { freeze } of faults.filter((fault) => fault.freeze)) {
     const isAlone = faultsDuring(history, call.seat, freeze.from, freeze.to).length === 1;
-    if (!isAlone || history.stalls.some((stall) => overlaps(stall, freeze.from, freeze.to))) continue;
+    if (!isAlone || history.linkStalls.some((stall) => overlaps(stall, freeze.from, freeze.to))) continue;
     const span = spans.pop();
     spans.push({ from: span.from, to: freeze.from + lasts }, { from: freeze.to, to: span.to });
   }

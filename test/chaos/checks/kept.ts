@@ -1,4 +1,5 @@
 import { LEASE, TIMEOUT } from "../common.js";
+import type { Span } from "../faults.js";
 import { faultsDuring, groupBy, type History, keyOf, overlaps, type Run, successorsOf } from "../history.js";
 import { ROUNDING } from "./finished.js";
 import type { Finding } from "./index.js";
@@ -25,11 +26,13 @@ export function* leasesKept(history: History): Iterable<Finding> {
 
 /** The guard renews this run's lease, and nothing stood in its way. */
 export function mustKeepLease({ seat, started, ended, isByHand }: Run, history: History, until = ended) {
+  const isInTheWay = (stall: Span) => overlaps(stall, started - LEASE, until);
   return (
     !isByHand &&
     ended !== undefined &&
     faultsDuring(history, seat, started - RECOVERY, until).every(({ sparesLeases }) => sparesLeases) &&
-    !history.stalls.some((stall) => overlaps(stall, started - LEASE, until))
+    !history.linkStalls.some(isInTheWay) &&
+    !history.stalls.some((stall) => stall.seat === seat && isInTheWay(stall))
   );
 }
 

@@ -1,14 +1,14 @@
 // Blocks the main thread, as a synchronous call does. It sleeps, so the other processes keep their share of the machine.
 import { LEASE } from "../common.js";
 
-export function createBlocker({ random, kinds }) {
+export function createBlocker({ random, kinds, stallWatch }) {
   let planned;
 
   function block() {
     const { ms, timer, done } = planned;
     planned = undefined;
     clearTimeout(timer);
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+    stallWatch.ignoring(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms));
     done();
   }
 

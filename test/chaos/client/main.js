@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { now, randomFrom, TIMEOUT } from "../common.js";
+import { watchForStalls } from "../stalls.js";
 import { createBlocker } from "./blocker.js";
 import { createLongWork } from "./long-work.js";
 import { openRecorder } from "./recorder.js";
@@ -18,7 +19,7 @@ const random = randomFrom(seed);
 // The holder's margin allows for a clock that is a tenth too slow.
 const setDateOffset = surround({ proxyPorts, clockSpeed: random.between(0.95, 1.05) });
 const record = openRecorder(file, who);
-const blocker = createBlocker({ random, kinds });
+const blocker = createBlocker({ random, kinds, stallWatch: watchForStalls(record.stall) });
 
 const asked = new Map();
 let questions = 0;

@@ -45,6 +45,7 @@ export function openRecorder(file, who) {
       };
     },
 
+    stall: (span) => write({ event: "stall", ...span }),
     warning: ({ code, message }) => void write({ event: "warning", time: now(), code, message }),
   };
 }
