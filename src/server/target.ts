@@ -16,12 +16,15 @@ export class TargetFailure extends Error {
   readonly outcomeUnknown: boolean;
   /** The request never reached the target, so sending it again repeats nothing. */
   readonly isUnsent: boolean;
+  /** The connection was alive when the wait ended. */
+  readonly isTimeout: boolean;
 
-  constructor(message: string, details: { retryAfter?: Duration; outcomeUnknown?: boolean; isUnsent?: boolean }) {
+  constructor(message: string, details: Partial<Omit<TargetFailure, keyof Error>>) {
     super(message);
     this.retryAfter = details.retryAfter;
     this.outcomeUnknown = details.outcomeUnknown ?? false;
     this.isUnsent = details.isUnsent ?? false;
+    this.isTimeout = details.isTimeout ?? false;
   }
 }
 
@@ -63,8 +66,10 @@ export class Target {
       let answer: http.IncomingMessage | undefined;
       let fault: string | undefined;
       let wasSent = false;
+      let isTimeout = false;
       const request = this.#client.request({ ...this.#options, method, path, headers, signal });
       const timer = setTimeout(() => {
+        isTimeout = fault === undefined;
         fault ??= `The target did not answer within ${formatDuration(this.timeout)}.`;
         request.destroy();
       }, this.timeout);
@@ -85,7 +90,7 @@ export class Target {
         clearTimeout(timer);
         const failure = answer
           ? failureOf(answer)
-          : new TargetFailure(fault ?? faultText(), { outcomeUnknown: wasSent, isUnsent: !wasSent });
+          : new TargetFailure(fault ?? faultText(), { outcomeUnknown: wasSent, isUnsent: !wasSent, isTimeout });
         if (failure === undefined) resolve();
         else reject(failure);
       });

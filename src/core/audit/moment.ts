@@ -7,8 +7,7 @@ const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:Z|([+-
 export function momentOf(given: unknown, name: string): number {
   let ms = Number.NaN;
   if (given instanceof Date || typeof given === "number") ms = Number(given);
-  else if (typeof given === "string" && /^[\s\d.]+[a-z]+\s*$/i.test(given))
-    ms = Date.now() - parseDuration(given, name);
+  else if (typeof given === "string" && /^\s*[\d.]+\s*[a-z]/i.test(given)) ms = Date.now() - parseDuration(given, name);
   else if (typeof given === "string") ms = isoMoment(given.trim());
   if (Math.abs(ms) <= 8.64e15) return Math.max(Math.floor(ms), 0);
   throw invalid(`${name} must be a time such as "2027-01-31T09:00:00Z" or an age such as "1h"; got ${shown(given)}.`);

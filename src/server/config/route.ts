@@ -31,7 +31,7 @@ const written = section({
   maxBody: value.bytes.optional(),
   forward: value.address,
   headers: value.headers.optional(),
-  timeout: value.timeLimit.prefault("2m"),
+  timeout: value.timeLimit.optional(),
   keep: text.optional(),
   maxBacklog: value.wholeNumber.optional(),
   concurrency: value.wholeNumber.optional(),

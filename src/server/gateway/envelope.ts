@@ -52,7 +52,8 @@ export function headOf({ method, query, headers }: Incoming, secretHeader?: stri
 
 export function requestOf({ head, body }: RouteDelivery): Incoming {
   // The library can put deliveries with a head of its own on the same route.
-  const [method, query, headers]: Head = Array.isArray(head) ? (head as Head) : ["POST", "", {}];
+  const isOurs = Array.isArray(head) && typeof head[0] === "string" && typeof head[1] === "string" && head[2];
+  const [method, query, headers]: Head = isOurs ? (head as Head) : ["POST", "", {}];
   return new Incoming(method, query, headers, body);
 }
 

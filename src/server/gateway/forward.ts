@@ -2,13 +2,16 @@
 import { type Consumer, fingerprintOf, messageOf } from "../../core/index.js";
 import type { RouteConfig } from "../config/route.js";
 import type { Context } from "../context.js";
-import { Target } from "../target.js";
+import { Target, TargetFailure } from "../target.js";
 import { requestOf } from "./envelope.js";
+
+/** For a route with no `timeout`. Nobody has then said how long a run may take, so one that is past this may be alive. */
+const LONGEST_WAIT = 15 * 60_000;
 
 export function startForwarding(name: string, config: RouteConfig, context: Context): Promise<Consumer> {
   const { guard, metrics, log } = context;
   const { proof, secrets } = config;
-  const target = new Target(config.forward, config.timeout);
+  const target = new Target(config.forward, config.timeout ?? LONGEST_WAIT);
 
   return guard.route(name).consume(async (delivery, { attempt, signal }) => {
     const request = requestOf(delivery);
@@ -27,7 +30,8 @@ export function startForwarding(name: string, config: RouteConfig, context: Cont
     } catch (error) {
       timed({ outcome: "failed" });
       log.warn(about, messageOf(error));
-      throw error;
+      const mayBeRunning = error instanceof TargetFailure && error.isTimeout && error.outcomeUnknown;
+      throw mayBeRunning && config.timeout === undefined ? Object.assign(error, { deadLetter: true }) : error;
     }
     timed({ outcome: "delivered" });
     log.debug(about, "Delivered.");
