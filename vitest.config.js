@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { scriptsForVite } from "./scripts/script-import.js";
 
 const lua = {
   name: "lua",
@@ -6,12 +7,12 @@ const lua = {
 };
 
 export default defineConfig({
-  plugins: [lua],
+  plugins: [lua, scriptsForVite],
   test: {
     globalSetup: "test/support/build.ts",
     projects: [
       {
-        plugins: [lua],
+        plugins: [lua, scriptsForVite],
         test: {
           name: "quick",
           include: ["test/**/*.test.ts"],
@@ -21,7 +22,7 @@ export default defineConfig({
         },
       },
       {
-        plugins: [lua],
+        plugins: [lua, scriptsForVite],
         test: {
           name: "slow",
           include: ["test/slow/**/*.test.ts"],

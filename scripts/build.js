@@ -3,11 +3,14 @@ import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { licencesOf } from "./licences.js";
+import { scriptsForEsbuild } from "./script-import.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const dependencies = Object.keys(JSON.parse(readFileSync("package.json", "utf8")).dependencies);
 const bundled = { bundle: true, metafile: true };
-const node = { ...bundled, platform: "node", target: "node20", format: "cjs", loader: { ".lua": "text" } };
+const scripts = [];
+const plugins = [scriptsForEsbuild(scripts)];
+const node = { ...bundled, platform: "node", target: "node20", format: "cjs", loader: { ".lua": "text" }, plugins };
 
 /** Only `serve` and `audit export` need these, and they import them on demand. */
 const HEAVY = /fastify|^(google-auth-library|pino|prom-client|yaml|zod)$/;
@@ -41,4 +44,4 @@ const bundles = await Promise.all([
 ]);
 chmodSync("dist/cli.cjs", 0o755);
 writeFileSync("dist/index.js", 'export * from "./index.cjs";\n');
-writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licencesOf(bundles));
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licencesOf([...bundles, ...scripts]));

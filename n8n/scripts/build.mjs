@@ -1,9 +1,10 @@
 // Builds dist/. n8n loads one file per node; each is a stub over one shared bundle, so that all nodes in a process
-// share the connection pool and the heartbeat. The core is a file of its own, which the heartbeat's thread loads too.
+// share the connection pool and the thread that renews leases.
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { scriptsForEsbuild } from "../../scripts/script-import.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { n8n } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -11,8 +12,11 @@ const stubs = [...n8n.nodes, ...n8n.credentials];
 const sourceOf = (stub) => stub.replace(/^dist/, ".");
 
 rmSync("dist", { recursive: true, force: true });
-const common = {
+const { metafile } = await build({
+  stdin: { contents: stubs.map((stub) => `export * from "${sourceOf(stub)}";`).join("\n"), resolveDir: "." },
+  outfile: "dist/onceguard.js",
   bundle: true,
+  metafile: true,
   platform: "node",
   target: "node20",
   format: "cjs",
@@ -20,18 +24,8 @@ const common = {
   keepNames: true,
   loader: { ".lua": "text" },
   external: ["n8n-workflow"],
-  outdir: "dist",
-};
-const { metafile } = await build({ ...common, metafile: true, entryPoints: { core: "../src/core/index.ts" } });
-const toCore = () => ({ path: "./core.js", external: true });
-const plugins = [{ name: "core", setup: ({ onResolve }) => onResolve({ filter: /src\/core\/index\.js$/ }, toCore) }];
-await build({ ...common, plugins, entryPoints: ["shared/heartbeat-thread.ts"] });
-await build({
-  ...common,
-  plugins,
-  stdin: { contents: stubs.map((stub) => `export * from "${sourceOf(stub)}";`).join("\n"), resolveDir: "." },
-  outdir: undefined,
-  outfile: "dist/onceguard.js",
+  // The thread's script holds no package that the core does not.
+  plugins: [scriptsForEsbuild([])],
 });
 
 for (const stub of stubs) {

@@ -2,11 +2,10 @@
 // Invariant: a ticket is renewed until it is settled, and is settled as done only when the execution is seen to succeed.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { IExecuteFunctions, IRunExecutionData } from "n8n-workflow";
-import { endTicket, type Guard, keyText, messageOf, renewTicket } from "../../src/core/index.js";
+import { endTicket, type Guard, keepTicket, keyText, messageOf, renewTicket } from "../../src/core/index.js";
 import { eachSettled } from "./each-settled.js";
 import { liveData, onLeaving, requireExecutionEnd, stopExecution, workflowOf } from "./engine.js";
 import { borrowGuard, type RedisSettings } from "./guards.js";
-import { Heartbeat } from "./heartbeat.js";
 import { watch } from "./parked.js";
 import type { Loan } from "./pool.js";
 import { attributed, redisSettings } from "./redis.js";
@@ -25,8 +24,10 @@ export class Custody {
   readonly execution: string;
   readonly ledger: Ledger;
   private readonly node: string;
-  private readonly heartbeat: Heartbeat;
+  /** By token: the way to stop renewing each ticket. */
+  private readonly kept = new Map<string, () => void>();
   private closing: Promise<void> | undefined;
+  private isStopped = false;
 
   /** The custody of the running node. A node in a loop gets the same one each time. */
   static async of(context: IExecuteFunctions): Promise<Custody> {
@@ -69,7 +70,6 @@ export class Custody {
     this.node = context.getExecuteData().node.name;
     this.ledger = openLedger(data, this.node);
     if (!this.ledger.executions.includes(this.execution)) this.ledger.executions.push(this.execution);
-    this.heartbeat = new Heartbeat(redis, (reason, tokens) => this.lose(reason, tokens));
 
     onLeaving(context, (parks) => {
       if (parks) return this.park();
@@ -88,18 +88,18 @@ export class Custody {
   /** Holds a lease until the execution ends. */
   take(ticket: Ticket): void {
     this.ledger.tickets[ticketName(ticket)] = ticket;
-    this.heartbeat.keep(ticket);
+    this.keep(ticket);
   }
 
   /** Takes a ticket back from its long lease after a Wait. False if it was lost meanwhile. */
   async resume(ticket: Ticket): Promise<boolean> {
-    this.heartbeat.keep(ticket);
+    this.keep(ticket);
     return (await renewTicket(this.guard, ticket, { lease: ticket.lease })) !== undefined;
   }
 
   /** Ends a ticket ahead of the execution. False if its lease was lost. */
   settle(ticket: Ticket, { ending, result }: Verdict): Promise<boolean> {
-    this.heartbeat.drop(ticket);
+    this.drop(ticket);
     delete this.ledger.tickets[ticketName(ticket)];
     return endTicket(this.guard, ticket, ending, result);
   }
@@ -108,7 +108,7 @@ export class Custody {
   async entrust(ticket: Ticket, child: NonNullable<Ticket["child"]>): Promise<void> {
     ticket.child = child;
     await park(this.guard, ticket);
-    this.heartbeat.drop(ticket);
+    this.drop(ticket);
     watch(this.context, { execution: child.execution, tickets: [ticket], redis: this.redis });
   }
 
@@ -151,17 +151,31 @@ export class Custody {
         result.status === "rejected" ? [messageOf(result.reason)] : result.value ? [] : ["The lease was lost."],
       );
       if (missed.length > 0) this.warn(`could not record its end for ${missed.length} of its keys. ${missed[0]}`);
-      this.heartbeat.stop();
+      for (const stop of this.kept.values()) stop();
+      this.kept.clear();
       await this.loan.giveBack();
     })();
     return this.closing;
   }
 
-  private lose(reason: string, tokens?: string[]): void {
-    const lost = new Set(tokens);
-    const ticket = ownTickets(this.ledger).find(({ token }) => !tokens || lost.has(token));
-    if (!ticket || this.closing) return;
-    this.warn(`is being stopped: it no longer holds ${keyText(ticket.key)}, because ${reason}.`);
+  private keep(ticket: Ticket): void {
+    this.drop(ticket);
+    if (this.closing) return;
+    this.kept.set(
+      ticket.token,
+      keepTicket(this.guard, ticket, ({ message }) => this.lose(ticket, message)),
+    );
+  }
+
+  private drop({ token }: Ticket): void {
+    this.kept.get(token)?.();
+    this.kept.delete(token);
+  }
+
+  private lose(ticket: Ticket, reason: string): void {
+    if (this.closing || this.isStopped) return;
+    this.isStopped = true;
+    this.warn(`is being stopped: it no longer holds ${keyText(ticket.key)}. ${reason}`);
     stopExecution(this.context);
   }
 

@@ -1,7 +1,6 @@
 import { type ConnectOptions, connect, type Guard } from "../../src/core/index.js";
 import { pool } from "./pool.js";
 
-/** Plain data, so that the heartbeat's thread can open a connection of its own from it. */
 export interface RedisSettings {
   address: string;
   options: ConnectOptions;

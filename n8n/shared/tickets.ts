@@ -65,7 +65,7 @@ export function ownTickets({ tickets }: Ledger): Ticket[] {
   return Object.values(tickets).filter(({ child }) => !child);
 }
 
-/** Keeps the lease with no heartbeat, for an execution that no process is running. */
+/** Keeps the lease with no renewals, for an execution that no process is running. */
 export async function park(guard: Guard, ticket: Ticket): Promise<boolean> {
   return (await renewTicket(guard, ticket, { lease: "365d" })) !== undefined;
 }

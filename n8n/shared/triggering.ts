@@ -12,12 +12,11 @@ import {
   NodeOperationError,
   type NodeOutput,
 } from "n8n-workflow";
-import { type Guard, renewTicket } from "../../src/core/index.js";
+import { type Guard, keepTicket, renewTicket } from "../../src/core/index.js";
 import { isCheckpoint } from "./checkpoint.js";
 import { forbidContinuing, requireRecentN8n } from "./engine.js";
 import { type Guarding, guarding } from "./guarding.js";
 import { borrowGuard } from "./guards.js";
-import { Heartbeat } from "./heartbeat.js";
 import { nodeError, passed } from "./items.js";
 import { attributed, redisSettings } from "./redis.js";
 import type { Ticket } from "./tickets.js";
@@ -54,9 +53,13 @@ export async function triggering(
     const carriers = items.map((json): Carrier => ({ json: json as IDataObject }));
     if (ticket) {
       // In queue mode n8n may miss the end of a quick execution. The end of its lease says as much.
-      const heartbeat = new Heartbeat(redis, (reason) => done.reject(new Error(reason)));
-      heartbeat.keep(ticket);
-      void Promise.race([ended, adopted ?? ended]).then(() => heartbeat.stop());
+      const stopKeeping = keepTicket(loan.value, ticket, done.reject);
+      // The execution may wait its turn for longer than the trigger stays active.
+      const ownLoan = borrowGuard(redis);
+      void Promise.race([ended, adopted ?? ended]).then(async () => {
+        stopKeeping();
+        await (await ownLoan).giveBack(isClosed);
+      });
       Object.assign(carriers[0] ?? {}, { onceguardTicket: ticket });
     }
     context.emit([carriers], undefined, done);

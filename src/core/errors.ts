@@ -33,7 +33,7 @@ export type ErrorCode =
   | "NOT_RECORDED"
   /** The work finished and counts as done, but its result cannot be replayed. */
   | "RESULT_NOT_STORED"
-  /** Messages or audit events were missed. */
+  /** Messages, audit events or the ticks of a schedule were missed. */
   | "GAP"
   /** A handler given to a consumer, listener or schedule threw. */
   | "HANDLER_FAILED"

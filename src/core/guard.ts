@@ -9,6 +9,7 @@ import type { Finding } from "./doctor/types.js";
 import type { Duration } from "./duration.js";
 import { createGather } from "./gather/index.js";
 import type { Gather } from "./gather/types.js";
+import { awaitStop } from "./handler-call.js";
 import type { KeyLeases, LeasesOptions } from "./lease/types.js";
 import { listLeases } from "./lease/view.js";
 import { createList } from "./list/index.js";
@@ -42,6 +43,11 @@ export class Guard {
   /** @internal */
   constructor(session: Session) {
     this.#session = session;
+  }
+
+  /** @internal */
+  static sessionOf(guard: Guard): Session {
+    return guard.#session;
   }
 
   get namespace(): string {
@@ -122,7 +128,8 @@ export class Guard {
 
   /** Stops schedules, consumers and listeners, lets running work finish, and leaves no socket or timer behind. */
   async close(options?: CloseOptions): Promise<void> {
-    await this.#session.engine.close(readClose(options).wait);
+    const { engine } = this.#session;
+    await awaitStop(engine, engine.close(readClose(options).wait));
   }
 
   /** `close`, for `await using`. */

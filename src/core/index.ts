@@ -13,7 +13,6 @@ export { type AddressFields, formatAddress, parseAddress } from "./redis/address
 export { checkRouteOptions } from "./route/index.js";
 export { checkScheduleOptions } from "./schedule/index.js";
 export { parseSize } from "./size.js";
-export { endTicket, renewTicket, type Ticket, type TicketEnding } from "./ticket.js";
-export { type Loss, TicketKeeper } from "./ticket-keeper.js";
+export { endTicket, keepTicket, renewTicket, type Ticket, type TicketEnding } from "./ticket.js";
 export { timerDelay } from "./time.js";
 export { trackerRecordOf } from "./tracker/record.js";

@@ -1,10 +1,20 @@
 // A ticket is a lease of any kind as plain data, for work that moves between threads and processes.
-import { setTimeout as sleep } from "node:timers/promises";
+import { readJobToken } from "./delivery/job.js";
+import { DeliveryQueue } from "./delivery/queue.js";
 import { type Duration, parseDuration } from "./duration.js";
-import { hasCode, isTransient } from "./errors.js";
-import type { Guard } from "./guard.js";
+import type { Partition } from "./engine/partition.js";
+import type { Store } from "./engine/store.js";
+import { hasCode, type OnceguardError } from "./errors.js";
+import { Guard } from "./guard.js";
+import { insist } from "./insist.js";
 import type { Key } from "./key.js";
+import type { Holder } from "./lease/holder.js";
+import { storedToken } from "./lease/token.js";
 import type { Renewed, RenewOptions } from "./lease/types.js";
+import { lockField } from "./lock/claim.js";
+import { onceField } from "./once/programs.js";
+import { scheduleField } from "./schedule/programs.js";
+import type { Session } from "./session.js";
 
 export type Ticket = { token: string; lease: Duration } & (
   | { kind: "once"; key: Key; onFailure: "retry" | "hold" }
@@ -16,10 +26,9 @@ export type Ticket = { token: string; lease: Duration } & (
 /** A once key is always held after "unknown", and never after "unstarted": there is nothing for a person to look at. */
 export type TicketEnding = "succeeded" | "failed" | "unknown" | "unstarted";
 
-const REPEAT_AFTER_MS = 250;
 const LONGEST_INSISTING_MS = 300_000;
 
-export function sendRenewal(guard: Guard, ticket: Ticket, options?: RenewOptions): Promise<Renewed> {
+function sendRenewal(guard: Guard, ticket: Ticket, options?: RenewOptions): Promise<Renewed> {
   if (ticket.kind === "schedule") return guard.schedule.renew(ticket.key, ticket.token, options);
   if ("queue" in ticket) return guard[ticket.kind](ticket.queue).renew(ticket.token, options);
   return guard[ticket.kind].renew(ticket.key, ticket.token, options);
@@ -47,7 +56,7 @@ function sendEnding(guard: Guard, ticket: Ticket, ending: TicketEnding, result: 
 
 /** Undefined if the lease is no longer the ticket's. */
 export function renewTicket(guard: Guard, ticket: Ticket, options?: RenewOptions): Promise<Renewed | undefined> {
-  return insist(ticket, () => sendRenewal(guard, ticket, options));
+  return unlessLost(ticket, () => sendRenewal(guard, ticket, options));
 }
 
 /** `result` is what to remember of a success, or the message of a failure. False if the lease was lost. */
@@ -57,18 +66,54 @@ export async function endTicket(
   ending: TicketEnding,
   result?: unknown,
 ): Promise<boolean> {
-  return (await insist(ticket, () => sendEnding(guard, ticket, ending, result))) !== undefined;
+  return (await unlessLost(ticket, () => sendEnding(guard, ticket, ending, result))) !== undefined;
 }
 
 /** Every step on a lease can be repeated, so one that Redis did not answer is sent again for as long as a lease lasts. */
-async function insist<T>({ lease }: Ticket, step: () => Promise<T>): Promise<T | undefined> {
-  for (const start = performance.now(); ; await sleep(REPEAT_AFTER_MS)) {
-    try {
-      return await step();
-    } catch (error) {
-      if (hasCode(error, "LEASE_LOST")) return undefined;
-      const patience = Math.min(parseDuration(lease), LONGEST_INSISTING_MS);
-      if (!isTransient(error) || performance.now() - start >= patience) throw error;
-    }
+async function unlessLost<T>({ lease }: Ticket, step: () => Promise<T>): Promise<T | undefined> {
+  const deadline = performance.now() + Math.min(parseDuration(lease), LONGEST_INSISTING_MS);
+  try {
+    return await insist(step, () => performance.now() < deadline);
+  } catch (error) {
+    if (hasCode(error, "LEASE_LOST")) return undefined;
+    throw error;
   }
+}
+
+/**
+ * Has a ticket renewed as running work is, while `guard` is open. Call it just after the claim or a renewal. `onLost`
+ * hears once if the lease is refused or cannot be renewed in time. Returns the way to stop.
+ */
+export function keepTicket(guard: Guard, ticket: Ticket, onLost: (reason: OnceguardError) => void): () => void {
+  const session = Guard.sessionOf(guard);
+  const { engine } = session;
+  const length = parseDuration(ticket.lease);
+  const grant = { fence: 0, tally: 0, sentAt: performance.now() };
+  let holder: Holder | undefined;
+  let isKept = true;
+
+  engine
+    .whenOpen(async (store) => {
+      if (!isKept) return;
+      const [field, token, partition] = leaseOf(session, store, ticket);
+      holder = engine.renewer.hold(field, token, length, grant, partition);
+      holder.onAbort = onLost;
+      if (!engine.renewer.isReadyFor(length)) await engine.renewer.connect();
+    })
+    .catch((error: OnceguardError) => isKept && onLost(error));
+  return () => {
+    isKept = false;
+    holder?.stop();
+  };
+}
+
+function leaseOf(session: Session, store: Store, ticket: Ticket): [field: string, token: string, home?: Partition] {
+  if ("queue" in ticket) {
+    const queue = new DeliveryQueue(session, ticket.kind, ticket.queue);
+    const [token, id] = readJobToken(ticket.token);
+    return [queue.leaseField(id), token, queue.locate(store).partition];
+  }
+  const token = storedToken(ticket.token);
+  if (ticket.kind === "schedule") return [scheduleField(ticket.key), token];
+  return [ticket.kind === "once" ? onceField(ticket.key) : lockField(ticket.key), token];
 }

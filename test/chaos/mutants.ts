@@ -55,7 +55,7 @@ export const mutants: Mutant[] = [
   {
     name: "a change counts before a replica has it",
     kind: "once",
-    edits: [["if (program.waitsForReplicas && acknowledged <", "if (false && acknowledged <"]],
+    edits: [["if (!program.waitsForReplicas) return answer;", "return answer;"]],
     breaks: "finished work",
     plan: { setup: "sentinel", faults: /planned/ },
   },

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { type ConnectOptions, connect, type OnceguardError } from "../../src/index.js";
 import { isInSync, QUICK_SYNC, until } from "../support/cluster.js";
@@ -47,7 +48,7 @@ test("a replica has the claim before the work starts, and the result before the 
   expect(guard.warnings).toEqual([]);
 });
 
-test("while the replica does not confirm, no work starts, but running work is renewed and keys can be inspected", async () => {
+test("while the replica does not confirm, no work starts and no renewal is trusted, but keys can be inspected", async () => {
   const primary = await server();
   const replica = await replicaOf(primary);
   const guard = await open(primary, { timeout: "1s" });
@@ -59,17 +60,35 @@ test("while the replica does not confirm, no work starts, but running work is re
   const running = guard.once("running", hold, { lease: "900ms" });
   const signal = await started.opened;
   process.kill(replica.pid(), "SIGSTOP");
+  // The replica has no later deadline than this.
+  const { expiresAt } = await guard.once.inspect("running");
+  const abortedAt = once(signal, "abort").then(() => Date.now());
 
   const work = vi.fn();
   await expect(guard.once("new", work)).rejects.toMatchObject({ code: "NOT_REPLICATED" });
   expect(work).not.toHaveBeenCalled();
-  expect(await guard.once.inspect("running")).toMatchObject({ status: "running" });
-  expect(signal.aborted).toBe(false);
+  expect(await abortedAt).toBeLessThan(Date.parse(expiresAt) + 500);
+  expect(await guard.once.inspect("running")).toMatchObject({ fence: expect.any(Number) });
 
   process.kill(replica.pid(), "SIGCONT");
   finish.open();
   expect(await running).toMatchObject({ status: "ran" });
   await expect.poll(() => guard.once("new", work), { timeout: 10_000 }).toMatchObject({ status: "ran" });
+});
+
+test("a push that no replica confirms says that its outcome is unknown", async () => {
+  const primary = await server();
+  const replica = await replicaOf(primary);
+  const guard = await open(primary, { timeout: "400ms" });
+  await guard.once("opens the namespace", () => 1);
+  expect(await guard.list("jobs").push(["a"])).toMatchObject([{ isSuccess: true }]);
+  expect(await replica.client.lrange("jobs", 0, -1)).toEqual(["a"]);
+  await replica.client.replicaof("NO", "ONE");
+  const error = await guard
+    .list("jobs")
+    .push(["b"])
+    .catch((error) => error);
+  expect([error.code, error.value]).toMatchObject(["NOT_REPLICATED", [{ isSuccess: false, outcomeUnknown: true }]]);
 });
 
 test("when the last replica goes, work goes on with a warning, or stops with minReplicas", async () => {

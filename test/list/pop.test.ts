@@ -1,5 +1,8 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Connection } from "../../src/core/redis/connection.js";
+import { block } from "../support/block.js";
 import { useRedis } from "../support/guard.js";
 import { depthOf } from "../support/queue.js";
 
@@ -87,4 +90,33 @@ test("where no dead letter can be stored, pop fails and the warning has the byte
   await redis.server.client.lpush("only", "a", latin1, "b");
   await expect(guard.list("only").pop({ max: 5 })).rejects.toMatchObject({ code: "WRONG_TYPE", value: ["a", "b"] });
   expect(guard.warnings).toMatchObject([{ value: latin1 }]);
+});
+
+test("a pop loses nothing to a stall that outlasts the time-out", async () => {
+  const list = (await redis.open({ timeout: "200ms" })).list(redis.namespace());
+  const values = Array.from({ length: 100 }, (_, n) => String(n).padEnd(100_000, "x"));
+  await redis.server.client.lpush(list.name, ...values);
+  const popping = list.pop({ max: 100 });
+  await new Promise(process.nextTick);
+  block(600);
+  expect(await popping).toEqual(values);
+});
+
+test("a pop loses nothing to a link on which its reply takes several time-outs", async () => {
+  // Passes on 64 kB every 20 ms.
+  const slow = createServer((client) => {
+    const upstream = connect(redis.server.port, "127.0.0.1");
+    client.on("error", () => {}).pipe(upstream);
+    upstream.on("data", (chunk) => {
+      client.write(chunk);
+      upstream.pause();
+      setTimeout(() => upstream.resume(), 20);
+    });
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void slow.close());
+  await once(slow, "listening");
+  const guard = await redis.open({ timeout: "500ms" }, `redis://127.0.0.1:${slow.address().port}`);
+  const values = Array.from({ length: 100 }, (_, n) => String(n).padEnd(50_000, "x"));
+  await redis.server.client.lpush(redis.namespace(), ...values);
+  expect(await guard.list(redis.namespace()).pop({ max: 100 })).toEqual(values);
 });

@@ -72,3 +72,26 @@ test("an outage shorter than the lease does not disturb a completion", async () 
   });
   expect(outcome).toEqual({ status: "ran", value: 1 });
 });
+
+test("a claim that a frozen Redis reads only after its caller has gone is not granted", async () => {
+  const [guard, watcher] = [await redis.open({ timeout: "300ms", connectTimeout: "300ms" }), await redis.open()];
+  await guard.once("loads the script", () => {});
+  process.kill(redis.server.pid(), "SIGSTOP");
+  const error = await guard.once("a", () => 1, { onCrash: "hold" }).catch((error) => error);
+  await guard.close({ wait: "0s" });
+  process.kill(redis.server.pid(), "SIGCONT");
+  expect(error).toMatchObject({ outcomeUnknown: true, message: expect.not.stringContaining("not sent") });
+  expect(await watcher.once("a", ({ attempt }) => attempt)).toEqual({ status: "ran", value: 1 });
+});
+
+test("a call that waited behind others and never left does not say that its outcome is unknown", async () => {
+  const { guard, proxy } = await redis.openThroughProxy({ timeout: "200ms" });
+  await guard.once("opens the namespace", () => {});
+  proxy.silence();
+  const errors = await Promise.all(
+    Array.from({ length: 3000 }, (_, n) => guard.once(n, () => {}).catch((error) => error)),
+  );
+  const saysSo = ({ message }) => /outcome is unknown|may have taken effect/.test(message);
+  expect(errors.filter((error) => saysSo(error) !== error.outcomeUnknown)).toEqual([]);
+  expect(new Set(errors.map(({ outcomeUnknown }) => outcomeUnknown))).toEqual(new Set([true, false]));
+});

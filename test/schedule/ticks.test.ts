@@ -143,6 +143,19 @@ test.each(["skip", "latest"] as const)("missed: %s after downtime", async (misse
   expect(ticks[0]).toBeGreaterThan(missed === "skip" ? restartedAt : restartedAt - 500);
   if (missed === "latest") expect(ticks[0]).toBeLessThanOrEqual(joinedAt);
   expect(await eventsOf(guard)).toContain("tick missed");
+  expect(guard.warnings).toMatchObject([{ code: "GAP", message: expect.stringContaining('"job" missed') }]);
+});
+
+test("a daily tick that falls in a restart of some seconds is run", async () => {
+  const guard = await redis.open();
+  const due = new Date(Math.ceil(Date.now() / 1000) * 1000 + 1000);
+  const options = { cron: `${due.getUTCSeconds()} ${due.getUTCMinutes()} ${due.getUTCHours()} * * *` };
+  const { ticks, work } = tickRecorder();
+  await (await guard.schedule("job", options, work)).stop();
+  await until(+due + 2000);
+  await guard.schedule("job", options, work);
+  await soon(() => ticks).toEqual([+due]);
+  expect(guard.warnings).toEqual([]);
 });
 
 test("a failed run is reported, and the schedule goes on", async () => {

@@ -5,7 +5,8 @@ import { onTestFinished } from "vitest";
 
 /**
  * Runs `body` in a real process that has the built library connected as `guard`. There, `say(value)` reports to the
- * test, `await told()` waits for the test's `tell()`, and `sleep` is that of node:timers/promises.
+ * test, `await told()` waits for the test's `tell()`, `sleep` is that of node:timers/promises, and `block(ms)` keeps the
+ * event loop.
  */
 export function startGuardProcess(url: string, options: object, body: string) {
   const source = `
@@ -14,6 +15,7 @@ export function startGuardProcess(url: string, options: object, body: string) {
     import { connect } from "onceguard";
     const say = (value) => console.log(JSON.stringify(value));
     const told = () => event(process.stdin, "data");
+    const block = (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
     const url = ${JSON.stringify(url)};
     const guard = await connect(url, ${JSON.stringify(options)});
     ${body}

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { endTicket, type Guard, renewTicket, type Ticket, TicketKeeper } from "../../src/core/index.js";
+import { endTicket, type Guard, keepTicket, renewTicket, type Ticket } from "../../src/core/index.js";
 import { latch, useRedis } from "../support/guard.js";
 
 const redis = useRedis();
@@ -10,14 +10,9 @@ async function claim(guard: Guard, key: string, lease = "30s", onFailure: "retry
   return { kind: "once", key, token: answer.token, fence: answer.fence, lease, onFailure } as const;
 }
 
-function keep(ticket: Ticket, connect: () => Promise<Guard>) {
-  const lost = latch<unknown[]>();
-  const keeper = new TicketKeeper(
-    async (use) => use(await connect()),
-    (...report) => lost.open(report),
-  );
-  onTestFinished(() => keeper.stop());
-  keeper.keep(ticket);
+function keep(guard: Guard, ticket: Ticket) {
+  const lost = latch<Error>();
+  onTestFinished(keepTicket(guard, ticket, lost.open));
   return lost.opened;
 }
 
@@ -44,30 +39,25 @@ test("an ending is repeated until Redis answers", async () => {
   expect(await guard.once.inspect("a")).toMatchObject({ status: "done", value: 7 });
 });
 
-test("a keeper renews a ticket, and reports it once it is reset", async () => {
+const expiryOf = async (guard: Guard) => Date.parse((await guard.once.inspect("a")).expiresAt);
+
+test("a kept ticket is renewed by any guard, and reported once it is reset", async () => {
   const guard = await redis.open();
   const ticket = await claim(guard, "a", "2s");
-  const expiry = async () => Date.parse(((await guard.once.inspect("a")) as { expiresAt: string }).expiresAt);
-  const first = await expiry();
-  const lost = keep(ticket, async () => guard);
-  await expect.poll(expiry, { timeout: 10_000 }).toBeGreaterThan(first);
+  const first = await expiryOf(guard);
+  const lost = keep(await redis.open(), ticket);
+  await expect.poll(() => expiryOf(guard), { timeout: 10_000 }).toBeGreaterThan(first);
   await guard.once.reset("a", { fence: ticket.fence });
-  expect(await lost).toEqual([[ticket.token], "refused"]);
+  expect(await lost).toMatchObject({ code: "LEASE_LOST", message: expect.stringContaining("was reset") });
 });
 
-test("a keeper reports a ticket that it gets no connection for", async () => {
-  const ticket = await claim(await redis.open(), "a", "1s");
-  expect(await keep(ticket, () => new Promise(() => {}))).toEqual([[ticket.token], "unanswered"]);
-});
-
-test("a keeper that has reported a ticket as unanswered renews it when Redis is back", async () => {
-  const guard = await redis.open();
+test("a kept ticket that cannot be renewed in time is reported, and renewed when Redis is back", async () => {
+  const { guard, proxy } = await redis.openThroughProxy({ timeout: "300ms" });
+  const watcher = await redis.open();
   const ticket = await claim(guard, "a", "1s");
-  const expiry = async () => Date.parse(((await guard.once.inspect("a")) as { expiresAt: string }).expiresAt);
-  const first = await expiry();
-  let isAway = true;
-  const lost = keep(ticket, () => (isAway ? Promise.reject(new Error("away")) : Promise.resolve(guard)));
-  expect(await lost).toEqual([[ticket.token], "unanswered"]);
-  isAway = false;
-  await expect.poll(expiry, { timeout: 10_000 }).toBeGreaterThan(first);
+  const first = await expiryOf(watcher);
+  proxy.refuse();
+  expect(await keep(guard, ticket)).toMatchObject({ message: expect.stringContaining("in time") });
+  proxy.refuse(false);
+  await expect.poll(() => expiryOf(watcher), { timeout: 10_000 }).toBeGreaterThan(first);
 });

@@ -209,7 +209,7 @@ export function endings(stack: Stack) {
   });
 
   describe.concurrent("A long Wait", () => {
-    /** Starts an execution, and resolves when it has parked and holds its key without a heartbeat. */
+    /** Starts an execution, and resolves when it has parked and holds its key with no renewals. */
     async function parked(guard, after, settings?: object) {
       const before = stack.work((call) => call.finish());
       const flow = await stack.publish(

@@ -1,7 +1,7 @@
 import type { Engine } from "../engine/engine.js";
 import type { Partition } from "../engine/partition.js";
 import { Program } from "../engine/program.js";
-import { Terms } from "../engine/step.js";
+import { type Reply, Terms } from "../engine/step.js";
 import { invalid } from "../errors.js";
 import endLua from "./end.lua";
 import { Entry, type StreamEntry } from "./entry.js";
@@ -49,8 +49,8 @@ export class AuditStream {
 
   /** The position after the newest event, and whether trimming has left any entry. */
   async end(): Promise<Position & { isEmpty: boolean }> {
-    const [events, id, left] = (await this.engine.run(END, END_STEP, this.home)).detail as [number, Buffer, number];
-    return { id: String(id), events, isEmpty: left === 0 };
+    const [events, id, left] = (await this.engine.run(END, END_STEP, this.home)).detail as Reply[];
+    return { id: String(id), events: Number(events), isEmpty: Number(left) === 0 };
   }
 
   /** The position just before the oldest event that is kept, or before the first from this time on. */

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import type { Engine } from "../engine/engine.js";
 import { literalPattern } from "../engine/scan.js";
 import { invalid, messageOf, OnceguardError } from "../errors.js";
-import { warnOfSlowStop } from "../lease/slow-stop.js";
+import { awaitStop, HandlerCall } from "../handler-call.js";
 import { callable, flag, integer, optional, optionsReader } from "../options.js";
 import { parseSize } from "../size.js";
 import { Inbox } from "./inbox.js";
@@ -40,14 +40,16 @@ export async function listen(
 
   const losses = new Losses(name, warn);
   async function handle(message: string, channel: string): Promise<void> {
+    const call = new HandlerCall([engine, inbox]);
     try {
-      await handler(message, { channel });
+      await call.start(handler, message, { channel });
     } catch (cause) {
       const text = `The handler of channel ${JSON.stringify(channel)} threw: ${messageOf(cause)}`;
       warn(new OnceguardError("HANDLER_FAILED", text, { cause, value: message }));
     }
+    call.end();
   }
-  const inbox = new Inbox(limits, handle);
+  const inbox: Inbox = new Inbox(limits, handle);
 
   let isStopping = false;
   let missedSince = new Date();
@@ -61,7 +63,7 @@ export async function listen(
     isStopping = true;
     losses.stopped(drain ? 0 : inbox.clear());
     requestStop();
-    await warnOfSlowStop(engine, `the listener on ${JSON.stringify(name)}`, ended);
+    await ended;
   }
 
   // Registered before subscribing, so that a guard that closes meanwhile waits for this listener too.
@@ -102,7 +104,7 @@ export async function listen(
   await subscribing;
   return {
     done,
-    stop,
+    stop: (stopOptions) => awaitStop(inbox, stop(stopOptions)),
     get dropped() {
       return losses.dropped;
     },

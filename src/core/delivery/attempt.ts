@@ -1,12 +1,13 @@
 import type { Result, Terms } from "../engine/step.js";
 import { invalid } from "../errors.js";
+import { HandlerCall } from "../handler-call.js";
 import { LeaseContext } from "../lease/context.js";
 import { type Holder, leaseLost } from "../lease/holder.js";
 import type { TransferableContext } from "../lease/types.js";
 import { type Job, jobToken } from "./job.js";
 import { CONSUME } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
-import { type Failure, releasePayload } from "./rules.js";
+import { type Failure, failureOfRefusals, releasePayload } from "./rules.js";
 import type { Take } from "./take.js";
 
 /** Deleting a value takes Redis as long as reading this many bytes. */
@@ -18,15 +19,11 @@ export interface Attempt {
   holder: Holder;
 }
 
-export function hold(queue: DeliveryQueue, take: Take, lease: number): Attempt[] {
-  let claim = take.result;
-  return take.jobs.map((job) => {
-    if (claim.fence !== job.fence || claim.tally !== job.attempt)
-      claim = { ...claim, fence: job.fence, tally: job.attempt };
-    return {
-      job,
-      holder: queue.engine.renewer.hold(queue.leaseField(job.id), take.token, lease, claim, queue.partition),
-    };
+export function hold(queue: DeliveryQueue, { token, result, jobs }: Take, lease: number): Attempt[] {
+  const { renewer } = queue.engine;
+  return jobs.map((job) => {
+    const grant = { fence: job.fence, tally: job.attempt, sentAt: result.sentAt };
+    return { job, holder: renewer.hold(queue.leaseField(job.id), token, lease, grant, queue.partition) };
   });
 }
 
@@ -41,20 +38,37 @@ export class DeliveryContext extends LeaseContext implements TransferableContext
   get handOver(): () => string {
     const { job, holder } = this.#attempt;
     return () => {
-      if (holder.place < 0 && !holder.isHandedOver) throw invalid("This delivery has no lease left to hand over.");
+      if (holder.slot === undefined && !holder.isHandedOver)
+        throw invalid("This delivery has no lease left to hand over.");
       return jobToken(holder.handOver(), job.id);
     };
   }
 }
 
+/** Names the batches of one key of a gather. */
+export function batchName(queue: DeliveryQueue, key: string): string {
+  return `${queue.engine.settings.namespace} ${queue.id} ${key}`;
+}
+
+export function callFor(queue: DeliveryQueue, { job }: Attempt, owners: readonly object[]): HandlerCall {
+  return new HandlerCall(owners, queue.kind === "gather" ? batchName(queue, job.about.key as string) : undefined);
+}
+
+/**
+ * How a call of the handler ends its attempt; undefined for a success. A handler that throws after it was refused a key
+ * has most likely thrown for that reason, so only its advice to give up counts for more.
+ */
+export function endingOf(call: HandlerCall, onRefusal: string, thrown: Failure | undefined): Failure | undefined {
+  if (onRefusal === "ignore" || thrown?.deadLetter) return thrown;
+  return failureOfRefusals(call.refusals) ?? thrown;
+}
+
 /** Ends attempts. It keeps trying while Redis is away, and rejects once their lease can no longer be trusted. */
 export class Settler {
   private readonly completeTerms: Terms;
-  private readonly releaseTerms: Terms;
 
   constructor(private readonly queue: DeliveryQueue) {
     this.completeTerms = queue.terms("complete", { tally: queue.kind === "list" ? "count" : undefined });
-    this.releaseTerms = queue.terms("release");
   }
 
   /** Acknowledges attempts of one take and label in one step. Returns those that were no longer this caller's. */
@@ -68,8 +82,9 @@ export class Settler {
   }
 
   async release(attempt: Attempt, failure: Failure): Promise<void> {
+    const terms = this.queue.terms(failure.isDeferred ? "defer" : "release");
     const payload = releasePayload(attempt.job.id, failure);
-    const { outcome, resent } = await this.finish([attempt], this.releaseTerms, payload);
+    const { outcome, resent } = await this.finish([attempt], terms, payload);
     if (outcome === "lost" && !resent) throw leaseLost(attempt.holder.key);
   }
 
@@ -83,6 +98,7 @@ export class Settler {
       touches: this.queue.keys,
       weight: VALUE_WEIGHT * attempts.length * job.values.length,
     };
+    for (const attempt of attempts) attempt.holder.isFinishing = true;
     try {
       return await holder.finishWith(CONSUME, step, true);
     } finally {

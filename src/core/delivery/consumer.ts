@@ -2,7 +2,7 @@
 // and never started goes back to the queue.
 import type { Terms } from "../engine/step.js";
 import { hasCode, isTransient } from "../errors.js";
-import { warnOfSlowStop } from "../lease/slow-stop.js";
+import { awaitStop } from "../handler-call.js";
 import { newToken } from "../lease/token.js";
 import { callable } from "../options.js";
 import { hold } from "./attempt.js";
@@ -70,11 +70,12 @@ class Worker<Content> {
     const forget = queue.engine.stopOnClose(() => this.stop());
     const terms = queue.startTerms("take", { ...policyOf(settings), ...plan.fields, tally: "count" });
     const reserve = new Reserve(settings.concurrency, plan.prefetch ?? 0);
-    const runner = new Runner(queue, { read, handler, concurrency: settings.concurrency }, reserve, {
+    const runner = new Runner(queue, { read, handler, settings }, reserve, {
       track,
       onProgress: () => (this.isStopping ? this.checkDrained() : this.intake.look()),
     });
-    this.intake = new Intake(queue, { terms, settings, lookout, runner, reserve }, { track, fail, receive });
+    const abandon = (token: string): void => void this.unstarted.push({ token });
+    this.intake = new Intake(queue, { terms, settings, lookout, runner, reserve }, { track, fail, receive, abandon });
     [this.terms, this.reserve, this.runner] = [terms, reserve, runner];
     this.done = new Promise<void>((resolve) => {
       this.onDrained = resolve;
@@ -85,10 +86,10 @@ class Worker<Content> {
   }
 
   async start(): Promise<Consumer> {
-    const { queue, done } = this;
+    const { runner, done } = this;
     await this.intake.start();
     if (this.fault !== undefined) await done;
-    return { done, stop: () => warnOfSlowStop(queue.engine, `${queue.kind} ${queue.name}`, this.stop()) };
+    return { done, stop: () => awaitStop(runner, this.stop()) };
   }
 
   private stop(): Promise<void> {
@@ -100,10 +101,10 @@ class Worker<Content> {
     return this.done.catch(() => {});
   }
 
-  private readonly receive = (token: string, take: Take | undefined): void => {
+  private readonly receive = (take: Take): void => {
     const { queue, plan, reserve, runner } = this;
-    if (take === undefined || this.isStopping) {
-      this.unstarted.push({ token });
+    if (this.isStopping) {
+      this.unstarted.push({ token: take.token });
       return;
     }
     const attempts = hold(queue, plan.sift?.(queue, take) ?? take, plan.settings.lease);
@@ -111,9 +112,7 @@ class Worker<Content> {
     if (attempts.length === 0 && take.nextIn === 0) reserve.distrust();
     if (!plan.atMostOnce) reserve.add(attempts);
     else if (attempts.length > 0) this.track(runner.runAcknowledged(attempts));
-    // The caller gets its consumer before any handler runs, so that the handler can refer to it.
-    if (this.hasStarted) runner.fill();
-    else setImmediate(runner.fill);
+    runner.fill();
     this.hasStarted = true;
     if (reserve.length > 0) this.reserveTimer ??= setTimeout(this.checkReserve, MAX_RESERVE_AGE);
   };

@@ -31,7 +31,7 @@ steps['delivery.requeue'] = function(_, _, terms, id)
       call('LPUSH', q.list, read(q.jobs, id))
       erase(q, id, job)
     else
-      job.error, job.failedAt, job.failingSince, job.crashes = nil, nil, nil, nil
+      job.error, job.failedAt, job.failingSince, job.deferredSince, job.crashes = nil, nil, nil, nil, nil
       enqueue(q, id, job, q)
     end
   end)

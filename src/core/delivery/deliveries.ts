@@ -3,7 +3,7 @@ import type { Renewed, RenewOptions } from "../lease/types.js";
 import { duration, flag, optional, optionsReader, text } from "../options.js";
 import { deadLettersOf } from "./dead-letters.js";
 import { type JobReader, readJobToken } from "./job.js";
-import { CONSUME, INSPECT } from "./programs.js";
+import { CONSUME, RENEW } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
 import { releasePayload } from "./rules.js";
 import type { Deliveries, ReleaseOptions } from "./types.js";
@@ -32,7 +32,7 @@ export function deliveriesOf<Content>(queue: DeliveryQueue, read: JobReader<Cont
       const { lease, progress } = readRenew(options);
       const field = queue.leaseField(id);
       const step = { key: field, terms: queue.terms("renew", { lease }), token: takeToken, payload: progress };
-      return renewed(await queue.run(INSPECT, step), field);
+      return renewed(await queue.run(RENEW, step), field);
     },
 
     async complete(token: string) {

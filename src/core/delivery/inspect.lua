@@ -1,4 +1,4 @@
--- Steps that wait for no replica: they look, renew, or keep the list of queues.
+-- Steps that wait for no replica: they look, or keep the list of queues.
 
 steps['delivery.depth'] = function(_, _, terms)
   local q = openQueue(terms)
@@ -13,16 +13,6 @@ steps['delivery.label'] = function(_, _, terms, id)
   local job = fetch(openQueue(terms), 'j' .. id)
   logged = false
   return 'found', 0, 0, job and job.label or nil
-end
-
--- A lease that is renewed by hand can get shorter, so `taken` has to hear of it. The key is the lease's field.
-steps['delivery.renew'] = function(field, token, terms, progress)
-  local outcome, fence, attempt, deadline = steps['lease.renew'](field, token, terms, progress)
-  if deadline then
-    local q = openQueue(terms)
-    if deadline < tonumber(call('ZSCORE', q.taken, token)) then watchTake(q, token, deadline) end
-  end
-  return outcome, fence, attempt, deadline
 end
 
 -- A page of dead letters. Terms: after, upTo (places in `dead`, as text), limit, idsOnly.

@@ -1,19 +1,18 @@
 // Decides when a consumer asks for jobs, and for how many: what its free slots and its reserve have room for. Up to two
 // takes are in flight, each for at most half of that, so that Node and Redis work side by side.
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Terms } from "../engine/step.js";
 import type { Watch } from "../engine/wakeups.js";
-import { isTransient } from "../errors.js";
+import type { OnceguardError } from "../errors.js";
+import { insist } from "../insist.js";
 import { newToken } from "../lease/token.js";
 import type { DeliveryQueue } from "./queue.js";
 import type { Reserve } from "./reserve.js";
 import type { ConsumeSettings } from "./rules.js";
-import { type Take, type TakeStep, takeJobs, takeStep } from "./take.js";
+import { type Take, takeJobs, takeStep } from "./take.js";
 
 const MAX_TAKES = 2;
 const MIN_TAKE = 16;
 const MAX_TAKE = 512;
-const RETRY_DELAY = 200;
 
 /** Notices work that arrives without a script of ours, and so without a wake-up. */
 export interface Lookout {
@@ -31,8 +30,9 @@ interface Parts {
 }
 
 interface Events {
-  /** Without a take, the intake was stopped before it had an answer, and Redis may have granted jobs to the token. */
-  receive(token: string, take: Take | undefined): void;
+  receive(take: Take): void;
+  /** The intake ended before it had an answer, and Redis may have granted jobs to the token. */
+  abandon(token: string): void;
   track(step: Promise<unknown>): void;
   fail(error: unknown): void;
 }
@@ -123,32 +123,32 @@ export class Intake {
     if (suspects > 0) this.isAskingForSuspect = true;
     this.asked += size;
     this.takes++;
-    const take = await this.insistOn(step);
-    if (suspects > 0) this.isAskingForSuspect = false;
-    this.takes--;
-    this.asked -= size;
-    this.events.receive(step.token, take);
-    if (take !== undefined && !this.isStopped) this.expectNext(take.nextIn);
-    // After the handlers that end at once, whose slots the next take can then use.
-    if (this.canTake) setImmediate(this.pump);
+    const accept = (take: Take): void => {
+      this.isConnected = true;
+      if (suspects > 0) this.isAskingForSuspect = false;
+      this.takes--;
+      this.asked -= size;
+      this.events.receive(take);
+      if (!this.isStopped) this.expectNext(take.nextIn);
+      // After the handlers that end at once, whose slots the next take can then use.
+      if (this.canTake) setImmediate(this.pump);
+    };
+    try {
+      // It keeps its token through an outage, so that jobs whose reply was lost arrive after all.
+      await insist(() => takeJobs(this.queue, step, { isHeldHere: true, accept }), this.goesOn);
+    } catch (error) {
+      this.events.abandon(step.token);
+      this.events.fail(error);
+    }
   }
 
-  /** Keeps its token through an outage, so that jobs whose reply was lost arrive after all. */
-  private async insistOn(step: TakeStep): Promise<Take | undefined> {
-    while (!this.isStopped) {
-      try {
-        const take = await takeJobs(this.queue, step);
-        this.isConnected = true;
-        return take;
-      } catch (error) {
-        if (!isTransient(error) || this.isConnected === undefined) this.events.fail(error);
-        else if (this.isConnected) this.queue.engine.warn(error);
-        this.isConnected = false;
-        if (!this.isStopped) await sleep(RETRY_DELAY);
-      }
-    }
-    return undefined;
-  }
+  /** An outage is one warning. At the very first take it is the caller's error. */
+  private readonly goesOn = (fault: OnceguardError): boolean => {
+    if (this.isConnected === undefined || this.isStopped) return false;
+    if (this.isConnected) this.queue.engine.warn(fault);
+    this.isConnected = false;
+    return true;
+  };
 
   private expectNext(ms: number): void {
     const { lookout, settings } = this.parts;

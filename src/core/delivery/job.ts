@@ -45,15 +45,15 @@ export async function readJobs(queue: DeliveryQueue, reply: Reply[]): Promise<Jo
     const about = {
       key: key?.toString(),
       label: label?.toString(),
-      firstAt: firstAt as number,
-      isSuspect: isSuspect === 1,
+      firstAt: Number(firstAt),
+      isSuspect: Number(isSuspect) === 1,
       error: error?.toString(),
-      failedAt: failedAt as number,
+      failedAt: Number(failedAt),
     };
-    const end = at + HEAD_LENGTH + ((count as number) || 1);
+    const end = at + HEAD_LENGTH + (Number(count) || 1);
     const values = reply.slice(at + HEAD_LENGTH, end) as Buffer[];
-    const job = { id: String(id), fence: fence as number, attempt: attempt as number, about, values };
-    if (count === 0) large.set(job, String(values[0]).split(" "));
+    const job = { id: String(id), fence: Number(fence), attempt: Number(attempt), about, values };
+    if (Number(count) === 0) large.set(job, String(values[0]).split(" "));
     jobs.push(job);
     at = end;
   }

@@ -1,7 +1,8 @@
 import type { Engine } from "../engine/engine.js";
 import type { Partition } from "../engine/partition.js";
 import type { Program } from "../engine/program.js";
-import type { Result, Step, Terms, TermsFields } from "../engine/step.js";
+import type { Reply, Result, Step, Terms, TermsFields } from "../engine/step.js";
+import type { Store } from "../engine/store.js";
 import { nameText } from "../key.js";
 import type { Session } from "../session.js";
 import { INSPECT } from "./programs.js";
@@ -42,11 +43,17 @@ export class DeliveryQueue {
   }
 
   async open(): Promise<void> {
-    const store = await this.engine.open();
+    this.locate(await this.engine.open());
+  }
+
+  /** `open`, where the namespace is known to be. */
+  locate(store: Store): Place {
+    if (this.place !== undefined) return this.place;
     const isList = this.kind === "list";
     const partition = isList ? store.beside(this.name) : store.partitionOf(this.id);
     const keys = ["jobs", "due", "taken", "dead"].map((part) => partition.key(`${part}:${this.id}`));
-    this.place ??= { partition, keys: isList ? [...keys, partition.key(`arrived:${this.id}`), this.name] : keys };
+    this.place = { partition, keys: isList ? [...keys, partition.key(`arrived:${this.id}`), this.name] : keys };
+    return this.place;
   }
 
   /** Terms of the step `delivery.VERB`, which the audit log calls `KIND.VERB`. */
@@ -75,15 +82,16 @@ export class DeliveryQueue {
 
   /** Declares the queue's keys in the step, and runs it. */
   run(program: Program, step: Step): Promise<Result> {
-    if (this.place === undefined) return this.open().then(() => this.run(program, step));
-    step.touches = this.place.keys;
-    return this.engine.run(program, step, this.place.partition);
+    return this.engine.whenOpen((store) => {
+      const { partition, keys } = this.locate(store);
+      step.touches = keys;
+      return this.engine.run(program, step, partition);
+    });
   }
 
   /** Reads values past Lua, which would spend a microsecond on each kilobyte. */
   readValues(fields: string[]): Promise<(Buffer | null)[]> {
-    const reading = this.engine.connection.callBuffer("HMGET", [this.partition.key(`jobs:${this.id}`), ...fields]);
-    return reading as Promise<(Buffer | null)[]>;
+    return this.engine.read("HMGET", [this.partition.key(`jobs:${this.id}`), ...fields]) as Promise<(Buffer | null)[]>;
   }
 
   /** The audit key of a job that is known only by its id. */
@@ -95,7 +103,7 @@ export class DeliveryQueue {
 
   async depth(): Promise<Depth> {
     const { detail } = await this.run(INSPECT, { key: this.id, terms: this.terms("depth") });
-    const [waiting, inFlight, retrying, dead] = detail as [number, number, number, number];
+    const [waiting, inFlight, retrying, dead] = (detail as Reply[]).map(Number) as [number, number, number, number];
     return { waiting, inFlight, retrying, dead };
   }
 

@@ -38,6 +38,11 @@ export class Reserve {
     );
   }
 
+  /** Whether the handler has lately succeeded within this many milliseconds. */
+  isQuickerThan(ms: number): boolean {
+    return this.streak > 0 && this.pace < ms;
+  }
+
   /** For how many milliseconds the oldest job has waited. */
   get age(): number {
     const [oldest] = this.arrivals.values();

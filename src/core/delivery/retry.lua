@@ -77,13 +77,20 @@ local function backoff(policy, attempts)
   return math.floor(math.min(wait, math.max(policy.maxBackoff, policy.backoff)))
 end
 
+-- Ends a lease whose job is to come back or be buried, with this many attempts counted. Returns the job.
+local function takeBack(q, id, lease, attempts)
+  local job = jobOf(q, id, lease)
+  if job.value then write(q.jobs, id, job.value) end
+  job.value, job.attempts = nil, attempts
+  endLease(q, id, lease)
+  return job
+end
+
 -- Ends a failed attempt by the policy of the take, wherever it is ended from. `wait` replaces the back-off.
 -- Returns the job, and whether it is dead.
 local function fail(q, id, lease, reason, wait, isHopeless)
-  local policy, job = termsOf(lease.terms), jobOf(q, id, lease)
-  if job.value then write(q.jobs, id, job.value) end
-  job.value, job.attempts = nil, lease.attempt
-  endLease(q, id, lease)
+  local policy, job = termsOf(lease.terms), takeBack(q, id, lease, lease.attempt)
+  job.deferredSince = nil
   -- A crash takes every job of its process along. Retried together, they would all end as dead letters.
   job.crashes = reason == CRASHED and (job.crashes or 0) + 1 or nil
   local isSuspect = job.crashes and (job.crashes >= SUSPECT_AFTER or job.attempts + 1 == policy.maxAttempts)
@@ -141,13 +148,19 @@ local function start(q, out, id, job, token, terms)
   return describe(q, out, id, fence, job.attempts + 1, job), fence
 end
 
--- If the take was made before and its reply lost, extends its leases and returns its jobs again.
-local function repeatTake(q, token, terms)
-  local held, out = leasesOf(q, token), { places = {} }
+-- Extends the leases that a take still holds by terms.lease, and returns them.
+local function extendTake(q, token, terms)
+  local held = leasesOf(q, token)
   for _, lease in ipairs(held) do
     lease.deadline = math.max(lease.deadline, now + terms.lease)
     write(leases, lease.field, encodeLease(lease))
-    describe(q, out, lease.id, lease.fence, lease.attempt, jobOf(q, lease.id, lease))
   end
+  return held
+end
+
+-- If the take was made before and its reply lost, extends its leases and returns its jobs again.
+local function repeatTake(q, token, terms)
+  local held, out = extendTake(q, token, terms), { places = {} }
+  for _, lease in ipairs(held) do describe(q, out, lease.id, lease.fence, lease.attempt, jobOf(q, lease.id, lease)) end
   return #held > 0 and withValues(q, out)
 end

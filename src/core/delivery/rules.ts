@@ -1,8 +1,10 @@
 // The options of every consumer. retry.lua applies the policy.
 import { parseDuration } from "../duration.js";
 import { messageOf } from "../errors.js";
+import type { Refusal } from "../handler-call.js";
+import { splitField } from "../key.js";
 import { leaseRule } from "../lease/rules.js";
-import { duration, integer, optional, type Settings } from "../options.js";
+import { choice, duration, integer, optional, type Settings } from "../options.js";
 import type { RetryAdvice } from "./types.js";
 
 const DEFAULT_ATTEMPTS = 5;
@@ -17,8 +19,10 @@ export const retryRules = {
   maxBackoff: duration("10m"),
 };
 
+export const handlerRules = { ...retryRules, onRefusal: choice("retry", "ignore") };
+
 export const consumeRules = {
-  ...retryRules,
+  ...handlerRules,
   concurrency: integer(16, { max: 10_000 }),
   pollInterval: duration("1s", { min: 1, max: 3_600_000 }),
 };
@@ -36,6 +40,8 @@ export interface Failure {
   error: string;
   retryAfter?: number | undefined;
   deadLetter: boolean;
+  /** The work could not start yet, which costs no attempt. */
+  isDeferred?: boolean;
 }
 
 /** What a handler meant by throwing this. Other libraries' errors have a `retryAfter` too, in units of their own. */
@@ -51,7 +57,26 @@ export function failureOf(thrown: unknown): Failure {
   return failure;
 }
 
-/** The payload of a release step. */
+/** From the gravest to the mildest. */
+const REFUSALS: [Refusal, string, Omit<Failure, "error">][] = [
+  ["mismatch", "was used before with another fingerprint", { deadLetter: true }],
+  ["held", "is held for a person", { deadLetter: false }],
+  ["running", "is running elsewhere", { deadLetter: false, isDeferred: true }],
+  ["busy", "is busy", { deadLetter: false, isDeferred: true }],
+];
+
+/** What follows for a delivery whose handler was refused these keys: its work is not done, whatever it returned. */
+export function failureOfRefusals(refusals: Map<string, Refusal> | undefined): Failure | undefined {
+  for (const [refusal, words, failure] of refusals?.size ? REFUSALS : []) {
+    for (const [field, met] of refusals ?? []) {
+      const [kind, key] = splitField(field);
+      if (met === refusal) return { error: `Its work did not run: the ${kind} key ${key} ${words}.`, ...failure };
+    }
+  }
+  return undefined;
+}
+
+/** The payload of a release step, or of a deferral. */
 export function releasePayload(id: string, { error, retryAfter, deadLetter }: Failure): string {
   const wait = retryAfter !== undefined && Math.min(retryAfter, MAX_RETRY_AFTER);
   return JSON.stringify([id, error.slice(0, MAX_ERROR_LENGTH).toWellFormed(), wait, deadLetter]);

@@ -1,11 +1,11 @@
 import { performance } from "node:perf_hooks";
-import { OnceguardError } from "../errors.js";
+import { messageOf, OnceguardError } from "../errors.js";
 import { leaseLost } from "../lease/holder.js";
-import { type Attempt, DeliveryContext, Settler } from "./attempt.js";
+import { type Attempt, callFor, DeliveryContext, endingOf, Settler } from "./attempt.js";
 import type { JobReader } from "./job.js";
 import type { DeliveryQueue } from "./queue.js";
 import type { Reserve } from "./reserve.js";
-import { failureOf } from "./rules.js";
+import { type ConsumeSettings, type Failure, failureOf } from "./rules.js";
 import type { Handler } from "./types.js";
 
 /** Handlers that never wait get the event loop for this many milliseconds at a time. */
@@ -25,32 +25,37 @@ export class Runner<Content> {
   /** One of them holds a job that may crash the process. */
   hasSuspect = false;
   private readonly settler: Settler;
+  private readonly owners: object[];
   private succeeded: Attempt[] = [];
   /** When the first handler since the last flush returned, or 0. */
   private turnSince = 0;
+  /** Starts that wait for a callback of their own. */
+  private planned = 0;
 
   constructor(
     private readonly queue: DeliveryQueue,
-    private readonly call: { read: JobReader<Content>; handler: Handler<Content>; concurrency: number },
+    private readonly call: { read: JobReader<Content>; handler: Handler<Content>; settings: ConsumeSettings },
     private readonly reserve: Reserve,
     private readonly events: RunnerEvents,
   ) {
     this.settler = new Settler(queue);
+    this.owners = [queue.engine, this];
   }
 
-  /** Fills the free slots from the reserve. */
+  /**
+   * Fills the free slots from the reserve. Only quick handlers start together. Any other may block the event loop, so it
+   * starts in a callback of its own, after what has finished before it is on its way to Redis.
+   */
   readonly fill = (): void => {
-    while (this.running < this.call.concurrency && this.reserve.length > 0) {
-      const attempt = this.reserve.next() as Attempt;
-      if (attempt.holder.isTrusted) {
-        this.running++;
-        void this.run(attempt);
-      } else {
-        // The process was paused, and another may have the job by now. If not, it is recovered.
-        attempt.holder.stop();
-        this.endTurnSoon(performance.now());
+    const { reserve } = this;
+    if (reserve.isQuickerThan(MAX_TURN)) {
+      const since = performance.now();
+      for (let now = since; now - since < MAX_TURN && this.startable > 0; ) {
+        this.startNext(now);
+        if (this.startable > 0) now = performance.now();
       }
     }
+    for (; this.planned < this.startable; this.planned++) setImmediate(this.startPlanned);
   };
 
   /** At most once: the handler runs only after Redis has confirmed that nobody else will get the job. */
@@ -61,7 +66,7 @@ export class Runner<Content> {
       unconfirmed = await this.settler.complete(attempts);
     } finally {
       this.running -= unconfirmed.length;
-      for (const attempt of attempts) if (!unconfirmed.includes(attempt)) void this.run(attempt);
+      for (const attempt of attempts) if (!unconfirmed.includes(attempt)) void this.run(attempt, performance.now());
       this.endTurnSoon(performance.now());
     }
   }
@@ -70,34 +75,60 @@ export class Runner<Content> {
     return this.running === 0 && this.turnSince === 0;
   }
 
-  private async run(attempt: Attempt): Promise<void> {
+  private get startable(): number {
+    return Math.min(this.call.settings.concurrency - this.running, this.reserve.length);
+  }
+
+  private readonly startPlanned = (): void => {
+    this.planned--;
+    if (this.startable > 0) this.startNext(performance.now());
+  };
+
+  private startNext(now: number): void {
+    const attempt = this.reserve.next() as Attempt;
+    if (attempt.holder.isTrusted) {
+      this.running++;
+      void this.run(attempt, now);
+    } else {
+      // The process was paused, and another may have the job by now. If not, it is recovered.
+      attempt.holder.stop();
+      this.endTurnSoon(now);
+    }
+  }
+
+  private async run(attempt: Attempt, startedAt: number): Promise<void> {
     const { job, holder } = attempt;
-    const { handler, read } = this.call;
-    const startedAt = performance.now();
-    let hasFailed = false;
+    const { handler, read, settings } = this.call;
+    const call = callFor(this.queue, attempt, this.owners);
+    let thrown: { cause: unknown } | undefined;
     if (job.about.isSuspect) this.hasSuspect = true;
     try {
-      await handler(read(job), new DeliveryContext(attempt));
-      if (holder.place >= 0) this.succeeded.push(attempt);
+      await call.start(handler, read(job), new DeliveryContext(attempt));
     } catch (cause) {
-      hasFailed = true;
-      this.fail(attempt, cause);
+      thrown = { cause };
     }
+    call.end();
+    const failure = endingOf(call, settings.onRefusal, thrown && failureOf(thrown.cause));
+    if (failure !== undefined) this.fail(attempt, failure, thrown);
+    else if (!holder.isFinishing) this.succeeded.push(attempt);
+
     const now = performance.now();
-    if (!hasFailed && job.attempt === 1 && !holder.isHandedOver) this.reserve.noteSuccess(now - startedAt);
+    if (!failure && job.attempt === 1 && !holder.isHandedOver) this.reserve.noteSuccess(now - startedAt);
     else this.reserve.distrust();
     if (job.about.isSuspect) this.hasSuspect = false;
     this.running--;
     this.endTurnSoon(now);
-    if (!hasFailed && now - this.turnSince < MAX_TURN) this.fill();
+    if (!failure && now - this.turnSince < MAX_TURN) this.fill();
   }
 
-  private fail(attempt: Attempt, cause: unknown): void {
+  private fail(attempt: Attempt, failure: Failure, thrown: { cause: unknown } | undefined): void {
     const { kind, name, engine } = this.queue;
-    const failure = failureOf(cause);
-    if (attempt.holder.place >= 0) this.events.track(this.settler.release(attempt, failure));
-    const message = `The handler of ${kind} ${name} failed on attempt ${attempt.job.attempt}: ${failure.error}`;
-    engine.warn(new OnceguardError("HANDLER_FAILED", message, { cause }));
+    const isOurs = !attempt.holder.isFinishing;
+    if (isOurs) this.events.track(this.settler.release(attempt, failure));
+    if (thrown === undefined && (failure.isDeferred || !isOurs)) return;
+    const why = thrown ? messageOf(thrown.cause) : failure.error;
+    const message = `The handler of ${kind} ${name} failed on attempt ${attempt.job.attempt}: ${why}`;
+    engine.warn(new OnceguardError("HANDLER_FAILED", message, thrown));
   }
 
   private endTurnSoon(now: number): void {

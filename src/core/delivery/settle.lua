@@ -53,16 +53,40 @@ steps['delivery.complete'] = function(_, token, terms, payload)
   return 'completed', fence, terms.tally and #fields - #lost or attempt, #lost > 0 and lost or nil
 end
 
+local function ownLease(q, id, token)
+  local stored = read(leases, q.leasePrefix .. id)
+  local lease = stored and decodeLease(stored)
+  return lease and lease.token == token and lease
+end
+
 -- Payload: the JSON array [id, error, milliseconds to wait or false, whether to give up]. Outcomes: failed, dead, lost.
 steps['delivery.release'] = function(_, token, terms, payload)
   local q, id, reason, wait, isHopeless = openQueue(terms), unpack(cjson.decode(payload))
-  local stored = read(leases, q.leasePrefix .. id)
-  local lease = stored and decodeLease(stored)
-  if not lease or lease.token ~= token then return refuse(q.leasePrefix .. id, token, terms, 'failed', 'dead') end
+  local lease = ownLease(q, id, token)
+  if not lease then return refuse(q.leasePrefix .. id, token, terms, 'failed', 'dead') end
   local _, isDead = fail(q, id, lease, reason, wait and math.max(wait, termsOf(lease.terms).backoff), isHopeless)
   local outcome = isDead and 'dead' or 'failed'
   if terms.byHand then leaveReceipt(q.leasePrefix .. id, token, outcome, lease.fence) end
   return outcome, lease.fence, lease.attempt
+end
+
+-- The job has to wait for something else, which is no failure, so no attempt is counted. The longer it has waited, the
+-- less often it is tried, and after `retryFor` or a day it is given up. Payload: the JSON array [id, why].
+-- Outcomes: deferred, dead, lost.
+steps['delivery.defer'] = function(_, token, terms, payload)
+  local q, id, reason = openQueue(terms), unpack(cjson.decode(payload))
+  local lease = ownLease(q, id, token)
+  if not lease then return 'lost' end
+  local policy, job = termsOf(lease.terms), takeBack(q, id, lease, lease.attempt - 1)
+  job.deferredSince = job.deferredSince or now
+  local waited = now - job.deferredSince
+  if waited >= (policy.retryFor or 86400000) then
+    bury(q, id, job, reason)
+    return 'dead', lease.fence, lease.attempt
+  end
+  job.error, job.readyAt = reason, now + math.max(math.min(math.floor(waited / 4), policy.maxBackoff), policy.backoff, 50)
+  putBack(q, id, job)
+  return 'deferred', lease.fence, lease.attempt
 end
 
 -- Gives back jobs that were never started, so no attempt is counted. A list's values go to the end that they came from,

@@ -1,8 +1,8 @@
+import type { Program } from "../engine/program.js";
 import type { Reply, Result, Terms } from "../engine/step.js";
-import { isTransient, OnceguardError } from "../errors.js";
-import { isStale, MAX_REFRESHES, tooSlowFor } from "../lease/claim.js";
+import { acquire } from "../lease/claim.js";
 import { type Job, listedJobs, readJobs } from "./job.js";
-import { CONSUME } from "./programs.js";
+import { CONSUME, RENEW } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
 import { keepTidy } from "./tidy.js";
 
@@ -35,22 +35,43 @@ export function takeStep(queue: DeliveryQueue, terms: Terms, token: string, room
   return { key: queue.id, terms, token, payload: `${room.slots} ${room.ahead} ${room.suspects}` };
 }
 
-/** Repeating the step extends its leases, so a reply that came too late, or without its values, is asked for again. */
-export async function takeJobs(queue: DeliveryQueue, step: TakeStep, program = CONSUME): Promise<Take> {
-  const lease = step.terms.fields.lease as number;
-  for (let tries = 0; tries <= MAX_REFRESHES; tries++) {
-    const result = await queue.run(program, step);
-    const [stored, nextIn, listed = []] = result.detail as [Reply[], number, Buffer[]?];
-    const read = await readJobs(queue, stored).catch(unlessTransient);
-    if (read === undefined || isStale(result, lease)) continue;
-    const jobs = read.concat(listedJobs(listed, result.fence));
-    return { token: step.token, result, jobs, nextIn: nextIn < 0 ? Number.POSITIVE_INFINITY : nextIn };
-  }
-  throw tooSlowFor(lease);
+type TakeResult = Result & { take: Take };
+
+interface Taking<T> {
+  program?: Program;
+  /** This process will renew the leases, which `accept` then has to see to. */
+  isHeldHere: boolean;
+  accept(take: Take): T;
+  withdraw?: (() => void) | undefined;
 }
 
-function unlessTransient(error: unknown): undefined {
-  if (!isTransient(error)) throw error;
+/** Acquires the leases of one take. */
+export async function takeJobs<T>(queue: DeliveryQueue, step: TakeStep, taking: Taking<T>): Promise<T> {
+  const { program = CONSUME, isHeldHere, accept, withdraw } = taking;
+  const { engine } = queue;
+  const length = step.terms.fields.lease as number;
+  let stopRenewing: (() => void) | undefined;
+
+  async function ask(): Promise<TakeResult> {
+    // Work that blocks the event loop can keep the answer unread for longer than the lease, which would count as a crash.
+    if (isHeldHere) stopRenewing ??= renewUnread(queue, step, length);
+    const result = await queue.run(program, step);
+    const [stored, next, listed = []] = result.detail as [Reply[], Reply, Buffer[]?];
+    const jobs = (await readJobs(queue, stored)).concat(listedJobs(listed, result.fence));
+    const nextIn = Number(next) < 0 ? Number.POSITIVE_INFINITY : Number(next);
+    return Object.assign(result, { take: { token: step.token, result, jobs, nextIn } });
+  }
+
+  try {
+    return await acquire({ engine, length, isHeldHere, ask, withdraw }, ({ take }) => accept(take));
+  } finally {
+    stopRenewing?.();
+  }
+}
+
+function renewUnread(queue: DeliveryQueue, { key, token }: TakeStep, lease: number): () => void {
+  const step = { key, token, terms: queue.terms("renew-take", { lease }), touches: queue.keys };
+  return queue.engine.renewer.repeat(RENEW, step, lease, queue.partition);
 }
 
 /** The jobs of a take that will not be started: all, or those from `firstId` on. */
@@ -62,24 +83,22 @@ export interface Unstarted {
 /** Undoes a take that had these terms, if it was made. No attempt is counted. */
 export function giveBack(queue: DeliveryQueue, taken: Terms, { token, firstId }: Unstarted): Promise<Result> {
   const terms = queue.terms("return", { side: taken.fields.side, tally: "count" });
-  return queue.run(CONSUME, { key: queue.id, terms, token, payload: firstId });
+  return queue.run(CONSUME, { key: queue.id, terms, token, payload: firstId, order: queue.id });
 }
 
-interface Waiting {
-  step: TakeStep;
-  /** What wakes the caller. */
-  topic: string;
-  /** The caller made the token and can repeat the take, so after a fault it is not ours to give back. */
-  isRepeatable: boolean;
-  signal: AbortSignal | undefined;
+/** For a caller that has no consumer to repeat its take after a fault, and did not make a token to repeat it with. */
+export function withdrawal(queue: DeliveryQueue, step: TakeStep, own: string | undefined): (() => void) | undefined {
+  // If this fails too, the lease runs out.
+  return own === undefined ? () => void giveBack(queue, step.terms, step).catch(() => {}) : undefined;
 }
 
-/** For a caller with no consumer. Runs `attempt` until it gives a take, or else sleeps for the milliseconds it gives. */
-export async function waitForTake(
+/** Runs `attempt` until it gives more than a number of milliseconds to sleep for. `topic` ends a sleep early. */
+export async function waitForTake<T extends object>(
   queue: DeliveryQueue,
-  { step, topic, isRepeatable, signal }: Waiting,
-  attempt: () => Promise<Take | number>,
-): Promise<Take> {
+  topic: string,
+  signal: AbortSignal | undefined,
+  attempt: () => Promise<T | number>,
+): Promise<T> {
   keepTidy(queue.session);
   const watch = queue.engine.wakeups.watch(topic);
   try {
@@ -89,11 +108,6 @@ export async function waitForTake(
       if (typeof answer !== "number") return answer;
       if (answer > 0) await watch.sleep(answer, signal);
     }
-  } catch (error) {
-    // If this fails too, the lease runs out.
-    const mayHaveTaken = error instanceof OnceguardError && error.outcomeUnknown;
-    if (mayHaveTaken && !isRepeatable) giveBack(queue, step.terms, step).catch(() => {});
-    throw error;
   } finally {
     watch.stop();
   }

@@ -17,7 +17,15 @@ export interface RetryOptions {
   maxBackoff?: Duration;
 }
 
-export interface ConsumeOptions extends RetryOptions {
+export interface HandlerOptions extends RetryOptions {
+  /**
+   * When `once` or `lock` inside the handler answers that its work did not run: deliver the value again ("retry", the
+   * default), or leave that to the handler ("ignore").
+   */
+  onRefusal?: "retry" | "ignore";
+}
+
+export interface ConsumeOptions extends HandlerOptions {
   /** How many handlers run at once in this consumer, up to 10,000. Default: 1 for a list, otherwise 16. */
   concurrency?: number;
   /** How often an idle consumer looks for work that nothing told it of. Default "1s". */
@@ -40,7 +48,7 @@ export interface ReleaseOptions extends RetryAdvice {
 }
 
 export interface Consumer {
-  /** Takes no more, lets running handlers finish, and gives back the rest. A handler must not await it. */
+  /** Takes no more, lets running handlers finish, and gives back the rest. Inside one, it waits a second at most. */
   stop(): Promise<void>;
   /** Resolves once stopped, or rejects with the fault that stopped it. It is safe to ignore. */
   readonly done: Promise<void>;

@@ -1,7 +1,7 @@
 -- What a feature's steps can use, besides `now`, `call`, `pack` and `unpacked` from open.lua.
 --
 -- A feature adds   steps[action] = function(key, token, terms, payload)   which returns
---   outcome   a word, logged as it is. "full" is the engine's: the caller gets OUT_OF_MEMORY.
+--   outcome   a word, logged as it is. "full" (the caller gets OUT_OF_MEMORY) and "late" are the engine's.
 --   fence, tally, detail   optional: two numbers that are logged, and any reply value, which is not.
 --
 -- Writes survive an error, so a step checks first and writes last. Hashes are read once per batch and written once at

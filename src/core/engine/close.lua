@@ -27,7 +27,10 @@ end
 
 if countsReplicas then
   local info = redis.pcall('INFO', 'replication')
-  if type(info) == 'string' then reply[6] = select(2, string.gsub(info, 'state=online', '')) end
+  if type(info) == 'string' then
+    reply[6] = select(2, string.gsub(info, 'state=online', ''))
+    reply[7] = string.find(info, 'repl_backlog_active:1', 1, true) and 1 or 0
+  end
 end
 reply[1], reply[2], reply[4], reply[5] = packed, outcomes, storedState and born or 0, sweepAt <= now and 1 or 0
 return reply

@@ -1,20 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isTransient, messageOf, OnceguardError } from "../errors.js";
+import { messageOf, OnceguardError } from "../errors.js";
+import { insist } from "../insist.js";
 import { Renewer } from "../lease/renewer.js";
-import type { Connection } from "../redis/connection.js";
+import type { Argument, Connection } from "../redis/connection.js";
 import { closed } from "../redis/faults.js";
 import { type AuditLimits, Sweeper } from "../sweep/sweeper.js";
+import { Gate } from "./gate.js";
 import { openLayout } from "./layout.js";
 import type { Partition } from "./partition.js";
 import type { Program } from "./program.js";
-import { Replication } from "./replication.js";
+import { SecondLink, type SecondLinkSettings } from "./second-link.js";
 import { ServerFacts } from "./server.js";
 import type { Result, Step } from "./step.js";
 import { Store } from "./store.js";
 import { Wakeups } from "./wakeups.js";
 
 const UPKEEP_INTERVAL = 30_000;
-const INSIST_DELAY = 200;
 
 interface EngineSettings {
   namespace: string;
@@ -33,10 +34,14 @@ export class Engine {
   readonly server: ServerFacts;
   private readonly sweeper: Sweeper;
   private readonly stoppers = new Set<() => Promise<void>>();
+  private readonly gate = new Gate();
   private store: Store | undefined;
   private opening: Promise<Store> | undefined;
   private closing: Promise<void> | undefined;
   private hasEnded = false;
+  /** Steps that `insist` has under way. */
+  private insisting = 0;
+  private afterClose: { link: SecondLink; steps: number } | undefined;
   private upkeep: NodeJS.Timeout | undefined;
 
   constructor(
@@ -62,29 +67,66 @@ export class Engine {
     return this.opening;
   }
 
+  /** The namespace, for a caller that has had an answer from it. */
+  get opened(): Store {
+    return this.store as Store;
+  }
+
+  /** Calls `use` at once if the namespace is open, and otherwise in the order of these calls once it is. */
+  whenOpen<T>(use: (store: Store) => Promise<T>): Promise<T> {
+    if (this.store !== undefined && !this.gate.isShut) return use(this.store);
+    return this.gate.after(
+      () => this.open(),
+      () => use(this.opened),
+    );
+  }
+
   /** Runs a step in `partition`, by default the one that its key belongs to. */
   run(program: Program, step: Step, partition?: Partition): Promise<Result> {
     if (this.isClosing && (step.terms.startsWork || this.hasEnded)) return Promise.reject(closed());
-    if (this.store === undefined) return this.open().then(() => this.run(program, step, partition));
+    if (this.store === undefined || this.gate.isShut) return this.whenOpen(() => this.run(program, step, partition));
     if (step.terms.startsWork && this.server.eviction.drops === "any key") {
       return this.server.refuseIfEvictsAnyKey().then(() => this.run(program, step, partition));
     }
     return this.store.submit(program, step, partition);
   }
 
-  /** Runs a step again and again until Redis answers or the guard is closed. */
+  /** `run`, for the step that ends a lease. Work that outlasted `close` is still recorded, or it would run again. */
+  runEnding(program: Program, step: Step, partition: Partition): Promise<Result> {
+    return this.hasEnded ? this.runAfterClose(program, step, partition) : this.run(program, step, partition);
+  }
+
+  /** Runs a step again and again until Redis answers or the guard is closed. `close` waits for it. */
   async insist(program: Program, step: Step, partition?: Partition, resent = false): Promise<Result> {
-    for (let unknown = resent; ; ) {
-      try {
-        const result = await this.run(program, step, partition);
-        result.resent ||= unknown;
-        return result;
-      } catch (error) {
-        if (!isTransient(error)) throw error;
-        unknown ||= error.outcomeUnknown;
-        await sleep(INSIST_DELAY, undefined, { ref: false });
-      }
+    let unknown = resent;
+    this.insisting++;
+    try {
+      const result = await insist(
+        () => this.run(program, step, partition),
+        (fault) => {
+          unknown ||= fault.outcomeUnknown;
+          return true;
+        },
+      );
+      result.resent ||= unknown;
+      return result;
+    } finally {
+      this.insisting--;
     }
+  }
+
+  /** A plain command that only reads, with Buffers in its reply. As with a step, one lost reply never fails it. */
+  read(command: string, args: Argument[]): Promise<unknown> {
+    let tries = 0;
+    return insist(
+      () => this.connection.callBuffer(command, args),
+      () => ++tries < 2,
+    );
+  }
+
+  /** Known once the namespace is open. */
+  secondLinkSettings(): SecondLinkSettings {
+    return { connection: this.connection.plainSettings(), store: this.opened.settings };
   }
 
   /** Reports a fault that has no caller to throw to. */
@@ -115,18 +157,25 @@ export class Engine {
   }
 
   private async openStore(): Promise<Store> {
-    const { namespace, partitions, audit } = this.settings;
-    const [layout] = await Promise.all([openLayout(this.connection, namespace, partitions), this.server.refresh()]);
-    const replication = new Replication(
-      this.connection,
-      this.settings.minReplicas,
-      this.server.fewestReplicas,
-      this.warn,
+    const { connection, server } = this;
+    const { namespace, partitions, minReplicas, audit } = this.settings;
+    const askedAt = performance.now();
+    const [layout, [seconds, micros]] = await Promise.all([
+      openLayout(connection, namespace, partitions),
+      connection.call("TIME", []) as Promise<[string, string]>,
+      server.refresh(),
+    ]);
+    const facts = { firstReplicas: server.fewestReplicas, writesToDisk: server.hasAppendOnlyFile };
+    const clockAhead = Number(seconds) * 1000 + Number(micros) / 1000 - askedAt;
+    const store = new Store(
+      connection,
+      { namespace, layout, minReplicas, clockAhead, ...facts },
+      {
+        openWriter: () => connection.dedicated(),
+        onBatch: (partition, steps, due) => this.sweeper.afterBatch(partition, steps, due),
+        onWarning: this.warn,
+      },
     );
-    const store = new Store(this.connection, namespace, layout, replication, this.server, {
-      onBatch: (partition, steps, due) => this.sweeper.afterBatch(partition, steps, due),
-      onWarning: this.warn,
-    });
     await this.sweeper.storeLimits(store, audit);
     if (this.hasEnded) throw closed();
     this.upkeep = setInterval(() => {
@@ -135,6 +184,17 @@ export class Engine {
     }, UPKEEP_INTERVAL).unref();
     this.store = store;
     return store;
+  }
+
+  private async runAfterClose(program: Program, step: Step, partition: Partition): Promise<Result> {
+    this.afterClose ??= { link: new SecondLink(this.secondLinkSettings()), steps: 0 };
+    const { afterClose } = this;
+    afterClose.steps++;
+    try {
+      return await afterClose.link.run(program, step, partition.prefix);
+    } finally {
+      if (--afterClose.steps === 0) await afterClose.link.close();
+    }
   }
 
   private async shutDown(wait: number): Promise<void> {
@@ -149,6 +209,7 @@ export class Engine {
     const isBusy = (): boolean =>
       stopping ||
       this.renewer.size > 0 ||
+      this.insisting > 0 ||
       (this.store?.lanes.some((lane) => !lane.isIdle) ?? this.opening !== undefined);
     await new Promise(setImmediate);
     while (isBusy() && performance.now() < deadline) await sleep(2);

@@ -5,16 +5,17 @@
 //   ARGV[2]  the steps' keys, as a JSON array
 //   ARGV[3]  each distinct terms text, one a line
 //   ARGV[4]  a letter or a dash for each of: Distinct keys (or Many repeated), Resent after a lost reply,
-//            Audited by the script, WAIT follows, Count the replicas
+//            Audited by the script, WAIT follows, Count the replicas. If a step asks for a lease, then the time
+//            after which none is to be granted
 //   ARGV[5…] payloads
 //
-//   reply     [results, outcomes, now, born, sweep due, replicas, detail…]
+//   reply     [results, outcomes, now, born, sweep due, replicas, had replicas, detail…]
 //   results   doubles:  | events before | audit bytes before | ran | stopped | failed |
 //             then two a step:  | terms number + 2^8 × (flags + outcome number) + 2^16 × tally | fence |
 //   outcomes  the outcome words with spaces between; on a second line, any extra events as JSON
 import { forLatest } from "../latest.js";
 import type { Argument } from "../redis/connection.js";
-import type { Reply, Step } from "./step.js";
+import type { ExtraEvent, Reply, Step } from "./step.js";
 
 /** Terms and payload numbers are single bytes. */
 export const MAX_STEPS = 255;
@@ -29,27 +30,28 @@ const HAS_DETAIL = 128;
 export type BatchReply = [
   results: Buffer,
   outcomes: Buffer,
-  now: number,
-  born: number,
-  sweepDue: number,
-  /** -1 if they were not counted. */
-  replicas: number,
+  now: Reply,
+  born: Reply,
+  sweepDue: Reply,
+  /** How many are online; -1 if they were not counted. */
+  replicas: Reply,
+  /** 1 if the primary has had any lately. */
+  hadReplicas: Reply,
   ...details: Reply[],
 ];
-export const FIRST_DETAIL = 6;
-
-/** An event that a script logged besides those of its steps. */
-type ExtraEvent = [action: string, key: string, outcome: string, fence: string, attempt: number];
+export const FIRST_DETAIL = 7;
 
 interface BatchMode {
   isAudited: boolean;
   waits: boolean;
   countsReplicas: boolean;
+  /** On Redis's clock. By then the caller has given up, and would never end a lease that it was granted. */
+  grantsUntil: number;
 }
 
 export function encodeBatch(
   programKeys: string[],
-  { isAudited, waits, countsReplicas }: BatchMode,
+  { isAudited, waits, countsReplicas, grantsUntil }: BatchMode,
   batch: readonly { step: Step; resent: boolean }[],
 ): Argument[] {
   const termsNumbers = new Map<string, number>();
@@ -58,6 +60,7 @@ export function encodeBatch(
   let declared: Set<string> | undefined;
   let heads = "";
   let anyResent = false;
+  let asksForLease = false;
 
   for (const { step, resent } of batch) {
     anyResent ||= resent;
@@ -65,6 +68,7 @@ export function encodeBatch(
     if (termsNumber === undefined) {
       termsNumber = termsNumbers.size + 1;
       termsNumbers.set(step.terms.text, termsNumber);
+      asksForLease ||= step.terms.asksForLease;
     }
     const payloadNumber = step.payload === undefined ? 0 : payloads.push(cheapestForm(step.payload));
     heads += String.fromCharCode(termsNumber, payloadNumber) + (step.token ?? NO_TOKEN);
@@ -81,7 +85,8 @@ export function encodeBatch(
   const repeats = keys.length === 1 ? 0 : keys.length - new Set(keys).size;
   const spread = repeats === 0 ? "D" : repeats * 4 >= keys.length ? "M" : "-";
   const mode = `${spread}${anyResent ? "R" : "-"}${isAudited ? "A" : "-"}${waits ? "W" : "-"}${countsReplicas ? "C" : "-"}`;
-  return [redisKeys.length, ...redisKeys, headBytes, JSON.stringify(keys), terms, mode, ...payloads];
+  const deadline = asksForLease ? Math.ceil(grantsUntil) : "";
+  return [redisKeys.length, ...redisKeys, headBytes, JSON.stringify(keys), terms, mode + deadline, ...payloads];
 }
 
 /** The client joins text into one string before it writes it, which for long text costs more than a Buffer does. */

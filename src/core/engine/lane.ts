@@ -4,31 +4,23 @@
 
 import { performance } from "node:perf_hooks";
 import { hasCode, isTransient, OnceguardError } from "../errors.js";
-import { refusal } from "../redis/faults.js";
+import { Refusal, refusal } from "../redis/faults.js";
 import { retryDelay } from "../time.js";
 import { type BatchReply, FIRST_DETAIL, MAX_STEPS, type Results } from "./frame.js";
-import { Queue } from "./queue.js";
+import { giveUp, Outbox, type Pending } from "./outbox.js";
 import type { Result, Step } from "./step.js";
 
 const USUAL_IN_FLIGHT = 2;
 const MOST_IN_FLIGHT = 8;
 /** The milliseconds of a round trip from which Redis counts as distant. */
 const DISTANT = 0.4;
+/** After this many milliseconds a reply is likely to be there, unread, behind work that keeps the event loop. */
+const OVERDUE = 50;
 /** The most steps that a lane has in flight, unless its program is deep. */
 export const MAX_UNANSWERED = USUAL_IN_FLIGHT * MAX_STEPS;
 /** Splitting fewer steps gains less than the second call costs, which is more where it may wait for a disk. */
 const MIN_STEPS = 16;
 const MIN_STEPS_TO_DISK = 128;
-const MAX_BATCH_CHARACTERS = 256 * 1024;
-
-export interface Pending {
-  step: Step;
-  resolve(result: Result): void;
-  reject(error: unknown): void;
-  /** When Redis first failed to answer while this step waited; 0 if it never has. */
-  troubledSince: number;
-  resent: boolean;
-}
 
 export interface Answer {
   reply: BatchReply;
@@ -47,10 +39,12 @@ interface Carrier {
 
 /** The steps of one program for one partition. */
 export class Lane {
-  private readonly queue = new Queue<Pending>();
+  private readonly outbox = new Outbox();
   private batchesInFlight = 0;
   private stepsInFlight = 0;
-  private scheduled = false;
+  private lastSentAt = 0;
+  private looksThisTick = false;
+  private isGathering = false;
   private isDistant = false;
   /** Steps whose batch got no answer. Nothing else leaves before they do, which keeps the order. */
   private unanswered: Pending[] = [];
@@ -60,12 +54,12 @@ export class Lane {
   constructor(private readonly carrier: Carrier) {}
 
   get isIdle(): boolean {
-    return this.queue.length + this.stepsInFlight + this.unanswered.length === 0;
+    return this.outbox.length + this.stepsInFlight + this.unanswered.length === 0;
   }
 
   submit(step: Step): Promise<Result> {
     return new Promise((resolve, reject) => {
-      this.queue.push({ step, resolve, reject, troubledSince: 0, resent: false });
+      this.outbox.push({ step, resolve, reject, troubledSince: 0, resent: false, maxBatch: MAX_STEPS });
       this.schedule();
     });
   }
@@ -74,49 +68,56 @@ export class Lane {
   abandon(error: OnceguardError): void {
     clearTimeout(this.resendTimer);
     this.resendTimer = undefined;
-    for (const pending of [...this.unanswered.splice(0), ...this.queue.takeAll()]) giveUp(pending, error);
+    for (const pending of [...this.unanswered.splice(0), ...this.outbox.takeAll()]) giveUp(pending, error);
   }
 
   private get mayStartBatch(): boolean {
     if (this.batchesInFlight < USUAL_IN_FLIGHT) return true;
     if (this.batchesInFlight >= MOST_IN_FLIGHT) return false;
-    if (this.carrier.isDeep && this.queue.length >= MAX_STEPS) return true;
+    if (this.carrier.isDeep && this.outbox.length >= MAX_STEPS) return true;
     return this.isDistant && this.stepsInFlight + MAX_STEPS <= MAX_UNANSWERED;
   }
 
   private schedule(): void {
-    if (this.scheduled || !this.mayStartBatch) return;
-    this.scheduled = true;
-    process.nextTick(this.flushOrGather);
+    if (this.looksThisTick) return;
+    this.looksThisTick = true;
+    process.nextTick(this.look);
   }
 
-  /** While Redis is busy anyway, a few steps wait for the others that this turn of the event loop brings. */
-  private readonly flushOrGather = (): void => {
-    if (this.batchesInFlight > 0 && this.queue.length < MIN_STEPS) setImmediate(this.flush);
-    else this.flush();
-  };
-
-  private readonly flush = (): void => {
-    this.scheduled = false;
-    if (this.unanswered.length > 0) return;
-    const half = Math.ceil((this.queue.length + this.stepsInFlight) / USUAL_IN_FLIGHT);
-    const size = Math.min(Math.max(half, this.carrier.writesToDisk ? MIN_STEPS_TO_DISK : MIN_STEPS), MAX_STEPS);
-    while (this.mayStartBatch && this.queue.length > 0) this.send(this.take(size));
-  };
-
-  private take(size: number): Pending[] {
-    const batch: Pending[] = [];
-    let characters = 0;
-    while (batch.length < size && characters < MAX_BATCH_CHARACTERS && this.queue.length > 0) {
-      const pending = this.queue.shift() as Pending;
-      characters += pending.step.key.length + (pending.step.payload?.length ?? 0) + (pending.step.weight ?? 0);
-      batch.push(pending);
+  private readonly look = (): void => {
+    this.looksThisTick = false;
+    if (this.batchesInFlight === 0 || (this.outbox.length >= MIN_STEPS && this.mayStartBatch)) this.flush();
+    // The end of one piece of work must not wait until all the pieces after it have had the event loop.
+    else if (performance.now() - this.lastSentAt > OVERDUE) this.sendPastLimit();
+    // While Redis is busy anyway, a few steps wait for the others that this turn of the event loop brings.
+    else if (!this.isGathering && this.mayStartBatch) {
+      this.isGathering = true;
+      setImmediate(this.flushGathered);
     }
-    return batch;
+  };
+
+  private readonly flushGathered = (): void => {
+    this.isGathering = false;
+    this.flush();
+  };
+
+  private flush(): void {
+    const half = Math.ceil((this.outbox.length + this.stepsInFlight) / USUAL_IN_FLIGHT);
+    const size = Math.min(Math.max(half, this.carrier.writesToDisk ? MIN_STEPS_TO_DISK : MIN_STEPS), MAX_STEPS);
+    while (this.mayStartBatch && this.sendNext(size));
   }
 
-  private send(batch: Pending[]): void {
+  private sendPastLimit(): void {
+    if (this.stepsInFlight + MIN_STEPS <= MAX_UNANSWERED) this.sendNext(MIN_STEPS);
+  }
+
+  /** False if no step can leave now. */
+  private sendNext(size: number): boolean {
+    if (this.outbox.length === 0 || this.unanswered.length > 0) return false;
+    const batch = this.outbox.nextBatch(size);
+    if (batch.length === 0) return false;
     const sentAt = performance.now();
+    this.lastSentAt = sentAt;
     this.batchesInFlight++;
     this.stepsInFlight += batch.length;
     this.carrier.send(batch).then(
@@ -126,22 +127,23 @@ export class Lane {
         this.landed(batch);
       },
       (error: unknown) => {
-        if (isTransient(error)) this.holdBack(batch, error, sentAt);
-        else for (const pending of batch) giveUp(pending, hasCode(error, "OUT_OF_MEMORY") ? outOfMemory() : error);
+        this.fail(batch, error, sentAt);
         this.landed(batch);
       },
     );
+    return true;
   }
 
   private landed(batch: Pending[]): void {
     this.batchesInFlight--;
     this.stepsInFlight -= batch.length;
+    this.outbox.landed(batch);
     if (this.unanswered.length === 0) {
-      if (this.queue.length > 0) this.schedule();
+      if (this.outbox.length > 0) this.schedule();
     } else if (this.batchesInFlight === 0) {
       this.resendTimer = setTimeout(
         () => {
-          this.queue.putBack(this.unanswered.splice(0));
+          this.outbox.putBack(this.unanswered.splice(0));
           this.flush();
         },
         retryDelay(this.resends++, 2, 200),
@@ -150,8 +152,9 @@ export class Lane {
   }
 
   private deliver(batch: Pending[], { reply, results, unconfirmed }: Answer, sentAt: number): void {
-    const doubtful: Pending[] = [];
-    const now = reply[2];
+    const again: Pending[] = [];
+    const now = Number(reply[2]);
+    const { extraEvents } = results;
     let nextDetail = FIRST_DETAIL;
 
     for (let index = 0; index < batch.length; index++) {
@@ -160,25 +163,29 @@ export class Lane {
       const detail = results.hasDetail(index) ? reply[nextDetail++] : undefined;
       if (outcome === "full") giveUp(pending, outOfMemory());
       else if (outcome === "error") giveUp(pending, refusal(String(detail)));
+      else if (outcome === "late") again.push(pending);
       else if (outcome === "missing" && pending.step.parcel !== undefined)
-        this.queue.push({ ...pending, step: pending.step.parcel.otherwise });
-      else if (unconfirmed !== undefined && (results.isLogged(index) || mayHaveWritten(pending)))
-        doubtful.push(pending);
-      else {
+        this.outbox.push({ ...pending, step: pending.step.parcel.otherwise });
+      else if (unconfirmed !== undefined && (results.isLogged(index) || mayHaveWritten(pending))) {
+        pending.resent = true;
+        again.push(pending);
+      } else {
         const { resent } = pending;
-        pending.resolve({
-          outcome,
-          fence: results.fence(index),
-          tally: results.tally(index),
-          detail,
-          now,
-          sentAt,
-          resent,
-        });
+        const [fence, tally] = [results.fence(index), results.tally(index)];
+        pending.resolve({ outcome, fence, tally, detail, extraEvents, now, sentAt, resent });
       }
     }
-    if (unconfirmed !== undefined && doubtful.length > 0) this.holdBack(doubtful, unconfirmed, sentAt);
+    if (again.length > 0) this.holdBack(again, unconfirmed ?? tooLate(), sentAt);
     else this.resends = 0;
+  }
+
+  private fail(batch: Pending[], error: unknown, sentAt: number): void {
+    if (error instanceof OnceguardError && error.outcomeUnknown) for (const pending of batch) pending.resent = true;
+    if (isTransient(error)) this.holdBack(batch, error, sentAt);
+    else if (batch.length > 1 && mayConcernOneStep(error)) {
+      for (const pending of batch) pending.maxBatch = Math.ceil(batch.length / 2);
+      this.outbox.putBack(batch);
+    } else for (const pending of batch) giveUp(pending, hasCode(error, "OUT_OF_MEMORY") ? outOfMemory() : error);
   }
 
   /** Keeps steps for another try. Each sees at least two, so one lost reply never fails a call. */
@@ -187,27 +194,17 @@ export class Lane {
     const stillHopeful = (pending: Pending, since: number): boolean => {
       const hopeful = pending.troubledSince === 0 || now - pending.troubledSince < this.carrier.patience;
       pending.troubledSince ||= since;
-      if (!hopeful) giveUp(pending, error, pending.resent);
+      if (!hopeful) giveUp(pending, error);
       return hopeful;
     };
-    for (const pending of batch) {
-      pending.resent ||= error.outcomeUnknown;
-      if (stillHopeful(pending, sentAt)) this.unanswered.push(pending);
-    }
-    this.queue.putBack(this.queue.takeAll().filter((pending) => stillHopeful(pending, now)));
+    this.unanswered.push(...batch.filter((pending) => stillHopeful(pending, sentAt)));
+    this.outbox.putBack(this.outbox.takeAll().filter((pending) => stillHopeful(pending, now)));
   }
 }
 
-/** Rejects a step with an error that says truly whether this step may have taken effect. */
-function giveUp(pending: Pending, error: unknown, outcomeUnknown?: boolean): void {
-  if (error instanceof OnceguardError) {
-    const unknown = outcomeUnknown ?? (pending.resent || error.outcomeUnknown);
-    if (unknown !== error.outcomeUnknown) {
-      pending.reject(new OnceguardError(error.code, error.message, { cause: error.cause, outcomeUnknown: unknown }));
-      return;
-    }
-  }
-  pending.reject(error);
+/** Redis refuses a whole call for one key that the user may not touch, and a proxy for one value that is too large. */
+function mayConcernOneStep(error: unknown): boolean {
+  return error instanceof Refusal && (error.code === "PERMISSION_DENIED" || error.code === "REDIS_ERROR");
 }
 
 function outOfMemory(): OnceguardError {
@@ -215,6 +212,10 @@ function outOfMemory(): OnceguardError {
     "OUT_OF_MEMORY",
     "Redis is out of memory, so no new work starts. Raise its maxmemory, or remember results for less time with `keep`.",
   );
+}
+
+function tooLate(): OnceguardError {
+  return new OnceguardError("TIMEOUT", "The claim reached Redis only after the time-out, and was not granted.");
 }
 
 /** Of a step that logged nothing. Looking at a key needs no replica; the repeat of a change does. */

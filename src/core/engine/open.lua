@@ -14,6 +14,7 @@ local distinct, resent, audited, waits, countsReplicas = string.byte(ARGV[4], 1,
 local manyRepeats = distinct == 77 -- "M"
 distinct, resent, audited = distinct ~= DASH and not manyRepeats, resent ~= DASH, audited ~= DASH
 waits, countsReplicas = waits ~= DASH, countsReplicas ~= DASH
+local isLate = #ARGV[4] > 5 and now - string.sub(ARGV[4], 6) > 0 -- for a lease: its caller has given up by now
 local heads = { unpacked(string.rep('BBc16', count), ARGV[1]) } -- terms number, payload number, token; for each step
 
 -- Here and in the shortcuts a new table has room for a lone step, since growing one costs more than making it.
@@ -48,7 +49,7 @@ local eventsBefore = events
 
 -- What the steps leave for close.lua. They also add what they logged to events, ran, stopped and failed.
 local FLAGS, UNLOGGED, HAS_DETAIL, TALLY = 256, 64, 128, 65536
-local reply = { false, false, now, 0, 0, -1, nil } -- then the details
+local reply = { false, false, now, 0, 0, -1, 0, nil } -- then the details
 local results -- two numbers a step: terms number + FLAGS * flags + TALLY * tally, and its fence
 local outcomes -- the outcome words with spaces between, then any extra events on a second line
 local leaseWrites = { nil, nil, nil, nil } -- fields and values still to be set

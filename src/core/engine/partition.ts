@@ -1,19 +1,24 @@
+import { Gate } from "./gate.js";
 import type { Lane } from "./lane.js";
+import type { Primary } from "./primary.js";
 import type { Program } from "./program.js";
-import type { Primary } from "./replication.js";
 import { Watermark } from "./watermark.js";
 
 /** The keys under one hash tag: one fence counter, one audit stream, and the unit that a script works on. */
 export class Partition {
   readonly lanes = new Map<Program, Lane>();
   readonly watermark: Watermark = new Watermark();
+  /** Shut while replicas are counted for steps that need more of them. */
+  readonly gate: Gate = new Gate();
   /** The primary that answered for it last. */
   primary: Primary | undefined;
 
-  /** `isAudited` is false beside a user's key where Redis has shards: there, events are passed on after the change. */
   constructor(
-    private readonly prefix: string,
+    readonly prefix: string,
+    /** False beside a user's key where Redis has shards: there, events are passed on after the change. */
     readonly isAudited: boolean,
+    /** By how many milliseconds at most its server's clock is ahead of `performance.now()`. */
+    public clockAhead: number,
   ) {}
 
   key(name: string): string {

@@ -19,12 +19,14 @@ export interface Fragment {
 
 /** A script made of feature code inside the engine's. A call defines all its functions, so keep hot ones small. */
 export class Program {
+  readonly fragments: Fragment[];
   readonly keys: readonly string[];
   readonly script: Script;
   waitsForReplicas = true;
   isDeep = false;
 
   constructor(...fragments: Fragment[]) {
+    this.fragments = fragments;
     this.keys = [...new Set(["leases", "audit", ...fragments.flatMap((fragment) => fragment.keys ?? [])])];
     const parts = [
       `local ${this.keys.map((name) => name.toUpperCase()).join(", ")} = unpack(KEYS, 1, ${this.keys.length})`,
@@ -51,7 +53,7 @@ export class Program {
     return this;
   }
 
-  /** For steps that only look, tidy or renew. They take the connection that no WAIT stalls. */
+  /** For steps that only look or tidy. They take the connection that no WAIT stalls. */
   unconfirmed(): this {
     this.waitsForReplicas = false;
     return this;

@@ -35,6 +35,7 @@ export class Queue<T> {
 
   /** Puts items at the front. */
   putBack(items: T[]): void {
-    this.items = items.concat(this.takeAll());
+    if (items.length > this.head) this.items = items.concat(this.takeAll());
+    else for (let index = items.length - 1; index >= 0; index--) this.items[--this.head] = items[index];
   }
 }

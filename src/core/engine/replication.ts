@@ -1,30 +1,25 @@
-// While a primary has a replica online, a change counts only once a replica has it, so that a failover cannot undo it.
-// WAIT is sent behind the batch on the socket that wrote. It stalls that socket, which is therefore one of its own.
+// While a primary has replicas, a change counts only once they have it, so that a failover cannot undo it. WAIT is sent
+// behind the batch on the socket that wrote. It stalls that socket, which is therefore one of its own.
 import { performance } from "node:perf_hooks";
 import { OnceguardError } from "../errors.js";
 import type { Argument, Connection } from "../redis/connection.js";
 import { type BatchReply, encodeBatch, Results } from "./frame.js";
-import type { Answer, Pending } from "./lane.js";
+import type { Answer } from "./lane.js";
+import type { Pending } from "./outbox.js";
 import { sendParcels } from "./parcels.js";
 import type { Partition } from "./partition.js";
+import { Primary } from "./primary.js";
 import type { Program } from "./program.js";
 
-const RECOUNT_AFTER = 1000;
 const MAX_WAIT = 1000;
-/**
- * A primary that has lost its last replica may have been replaced by it, and Sentinels take a second or so to say that.
- * With the two WAITs before the loss is seen, this stays within the default time-out.
- */
-const ALONE_GRACE = 2500;
 
-/** What is known of a primary's replicas. Its partitions share this, so that a change is paid for only once. */
-export interface Primary {
-  /** How many were online at the last count. */
-  replicas: number;
-  /** When to count them again, on the clock of `performance.now()`. */
-  recountAt: number;
-  /** When it was first seen without the replicas that it had, on the same clock; 0 while it has any. */
-  aloneSince: number;
+interface ReplicationSettings {
+  minReplicas: number;
+  /** The fewest that any primary had when the namespace was opened. It stands for a primary's until they are counted. */
+  firstReplicas: number;
+  /** Gives the connection that WAIT may stall. */
+  openWriter(): Promise<Connection>;
+  warn(warning: OnceguardError): void;
 }
 
 /** Sends batches, and says whether enough replicas have them. */
@@ -33,46 +28,50 @@ export class Replication {
   private writer: Promise<Connection> | undefined;
   /** Why the server does not allow WAIT, once that is known. */
   private refusal: string | undefined;
+  private hadReplica: boolean;
 
   constructor(
     private readonly connection: Connection,
-    private readonly minReplicas: number,
-    /** The fewest that any primary had when the namespace was opened. It stands for a primary's until they are counted. */
-    private readonly firstReplicas: number,
-    private readonly warn: (warning: OnceguardError) => void,
-  ) {}
+    private readonly settings: ReplicationSettings,
+  ) {
+    this.hadReplica = settings.firstReplicas > 0;
+  }
 
   async send(program: Program, partition: Partition, keys: string[], batch: readonly Pending[]): Promise<Answer> {
     const expected = this.primaryOf(partition);
-    const needed = program.waitsForReplicas ? this.neededBy(expected) : 0;
-    const waits = needed > 0 && expected.replicas >= needed && expected.aloneSince === 0 && this.refusal === undefined;
-    const countsReplicas = performance.now() >= expected.recountAt || expected.replicas < needed;
-    const args = encodeBatch(keys, { isAudited: partition.isAudited, waits, countsReplicas }, batch);
+    const wanted = program.waitsForReplicas ? this.wantedFrom(expected) : 0;
+    const waits = wanted > 0 && expected.online >= wanted && this.refusal === undefined;
+    const countsReplicas = expected.isDueForCount || expected.online < this.settings.minReplicas;
+    const grantsUntil = performance.now() + partition.clockAhead + this.connection.timeout;
+    const args = encodeBatch(keys, { isAudited: partition.isAudited, waits, countsReplicas, grantsUntil }, batch);
 
     const carrier = waits ? await this.openWriter() : this.connection;
+    const asked = this.locate(partition, carrier);
     sendParcels(carrier, partition, batch);
     let reply: BatchReply;
-    let acknowledged = 0;
-    if (waits) [reply, acknowledged] = await this.sendAndWait(carrier, program, args, needed);
+    let confirmed = 0;
+    if (waits) [reply, confirmed] = await this.sendAndWait(carrier, program, args, wanted);
     else reply = (await program.script.run(args, this.sendPlain)) as BatchReply;
     const primary = this.locate(partition, carrier);
-    if (countsReplicas) this.recount(primary, reply[5]);
+    if (countsReplicas) this.count(primary, reply, carrier.failover?.replicasOf(partition.prefix));
 
     const answer: Answer = { reply, results: new Results(reply[0], reply[1]), unconfirmed: undefined };
-    if (program.waitsForReplicas && acknowledged < this.neededBy(primary)) {
-      primary.recountAt = 0;
-      answer.unconfirmed = this.shortfall(partition, true);
+    if (!program.waitsForReplicas) return answer;
+    if (confirmed < this.neededBy(primary)) {
+      primary.noteShortfall();
+      // One that is online but silent may be promoted without what it misses, so some replica has to confirm.
+      const isAllThereIs = wanted >= this.wantedFrom(primary) && (confirmed > 0 || primary.online === 0);
+      if (primary === asked && isAllThereIs) await this.settleFor(confirmed, primary, partition, carrier);
     }
+    if (confirmed < this.neededBy(primary)) answer.unconfirmed = this.shortfall(partition, true);
+    else primary.noteEnough();
     return answer;
-  }
-
-  primaryOf(partition: Partition): Primary {
-    return partition.primary ?? this.locate(partition, this.connection);
   }
 
   /** Whether the last count was below `minReplicas`. */
   isShort(partition: Partition): boolean {
-    return this.minReplicas > 0 && this.primaryOf(partition).replicas < this.minReplicas;
+    const { minReplicas } = this.settings;
+    return minReplicas > 0 && this.primaryOf(partition).online < minReplicas;
   }
 
   /** Whether an answer to this program shows only what a failover would keep, if it is not `unconfirmed`. */
@@ -83,22 +82,48 @@ export class Replication {
   shortfall(partition: Partition, outcomeUnknown: boolean): OnceguardError {
     const primary = this.primaryOf(partition);
     const needed = this.neededBy(primary);
-    const reason =
-      this.refusal ??
-      (primary.replicas < needed ? `${primary.replicas} online` : "a replica is online but did not confirm in time");
-    const message = `The change must reach ${needed} ${needed === 1 ? "replica" : "replicas"} of Redis before it counts (${reason}).`;
+    let reason = "a replica is online but did not confirm in time";
+    if (primary.online < this.settings.minReplicas) reason = `${primary.online} online`;
+    else if (primary.online < needed) reason = `${primary.online} online, and a failover cannot be ruled out`;
+    const message = `The change must reach ${needed} ${needed === 1 ? "replica" : "replicas"} of Redis before it counts (${this.refusal ?? reason}).`;
     return new OnceguardError("NOT_REPLICATED", message, { outcomeUnknown });
   }
 
-  private neededBy({ replicas }: Primary): number {
-    return Math.max(this.minReplicas, replicas > 0 && this.refusal === undefined ? 1 : 0);
+  private neededBy(primary: Primary): number {
+    return Math.max(this.settings.minReplicas, this.refusal === undefined ? primary.needed : 0);
   }
 
-  /** Each connection has a slot map of its own, and the one that carried the latest batch has the latest news. */
+  /** Waiting for one that is not online would only cost time. */
+  private wantedFrom(primary: Primary): number {
+    return Math.max(this.settings.minReplicas, Math.min(this.neededBy(primary), primary.online));
+  }
+
+  private count(primary: Primary, reply: BatchReply, known: number | undefined): void {
+    // A managed service may list replicas that are not the primary's business.
+    primary.count(Number(reply[5]), Number(reply[6]) === 1 ? known : known && 0);
+    this.hadReplica ||= primary.online > 0;
+  }
+
+  private async settleFor(count: number, primary: Primary, partition: Partition, carrier: Connection): Promise<void> {
+    if (count < this.settings.minReplicas) return;
+    await primary.lowerTo(count, carrier.failover);
+    this.locate(partition, carrier);
+    if (primary.needed > 0 || !this.hadReplica) return;
+    this.hadReplica = false;
+    this.reportWeaker("Redis has no replica online any more");
+  }
+
+  private primaryOf(partition: Partition): Primary {
+    return partition.primary ?? this.locate(partition, this.connection);
+  }
+
+  /** Each connection has its own idea of who the primary is, and the one that carries a batch has the latest news. */
   private locate(partition: Partition, carrier: Connection): Primary {
-    const name = carrier.primaryOf(partition.key(""));
-    const replicas = partition.primary?.replicas ?? this.firstReplicas;
-    partition.primary = this.primaries.get(name) ?? { replicas, recountAt: 0, aloneSince: 0 };
+    const name = carrier.failover?.primaryOf(partition.prefix) ?? "";
+    if (partition.primary?.name === name) return partition.primary;
+    const online = this.settings.firstReplicas;
+    const assumed = partition.primary ?? { online, needed: carrier.failover ? online : Math.min(online, 1) };
+    partition.primary = this.primaries.get(name) ?? new Primary(name, assumed);
     this.primaries.set(name, partition.primary);
     return partition.primary;
   }
@@ -107,7 +132,7 @@ export class Replication {
     this.connection.callBuffer(command, args);
 
   private openWriter(): Promise<Connection> {
-    this.writer ??= this.connection.dedicated().catch((error: unknown) => {
+    this.writer ??= this.settings.openWriter().catch((error: unknown) => {
       this.writer = undefined;
       throw error;
     });
@@ -132,23 +157,10 @@ export class Replication {
     return [reply as BatchReply, 0];
   }
 
-  /** `count` is -1 where the script may not ask INFO. */
-  private recount(primary: Primary, count: number): void {
-    const now = performance.now();
-    primary.recountAt = now + RECOUNT_AFTER;
-    if (count === 0 && primary.replicas > 0 && this.minReplicas === 0 && this.refusal === undefined) {
-      primary.aloneSince ||= now;
-      if (now - primary.aloneSince < ALONE_GRACE) return;
-      this.reportWeaker("Redis has no replica online any more");
-    }
-    primary.aloneSince = 0;
-    if (count >= 0) primary.replicas = count;
-  }
-
   private reportWeaker(cause: string): void {
-    if (this.minReplicas > 0) return;
+    if (this.settings.minReplicas > 0) return;
     const message = `${cause}. Work goes on, but a failover can now forget it. Set \`minReplicas\` to stop instead.`;
-    this.warn(new OnceguardError("NOT_REPLICATED", message));
+    this.settings.warn(new OnceguardError("NOT_REPLICATED", message));
   }
 }
 

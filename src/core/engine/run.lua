@@ -13,8 +13,13 @@ for i = 1, count do
   local termsAt, payloadAt = heads[3 * i - 2], heads[3 * i - 1]
   local terms = termsList[termsAt]
   current, logged = i, true
-  local ok, outcome, fence, tally, detail =
-    pcall(steps[terms.step or terms.action], keys[i], heads[3 * i], terms, payloadAt > 0 and ARGV[4 + payloadAt] or nil)
+  local ok, outcome, fence, tally, detail = true, 'late'
+  if isLate and terms.lease then
+    logged = false
+  else
+    ok, outcome, fence, tally, detail =
+      pcall(steps[terms.step or terms.action], keys[i], heads[3 * i], terms, payloadAt > 0 and ARGV[4 + payloadAt] or nil)
+  end
   if not ok then
     if fatal then return fatal end
     outcome, detail, logged = 'error', type(outcome) == 'table' and outcome.err or tostring(outcome), false

@@ -1,4 +1,4 @@
-/** What a script can reply with. */
+/** What a script can reply with. Read a number with `Number`: where Lua has floats, as on Dragonfly, one comes as text. */
 export type Reply = Buffer | number | null | Reply[];
 
 export interface TermsFields {
@@ -21,6 +21,7 @@ export interface TermsFields {
  */
 export class Terms {
   readonly text: string;
+  readonly asksForLease: boolean;
 
   /** `startsWork` marks steps that are refused on a closing guard, and on a server that may evict their records. */
   constructor(
@@ -28,6 +29,7 @@ export class Terms {
     readonly startsWork: boolean = false,
   ) {
     this.text = JSON.stringify(fields);
+    this.asksForLease = startsWork && fields.lease !== undefined;
   }
 }
 
@@ -45,7 +47,12 @@ export interface Step {
   parcel?: { name: string; value: Buffer; otherwise: Step };
   /** Redis keys that the step uses besides the program's own. They must lie in the partition's slot. */
   touches?: readonly string[];
+  /** Steps of one program that have the same text here take effect in the order in which they were run. */
+  order?: string | undefined;
 }
+
+/** An event that a script logged besides those of its steps. */
+export type ExtraEvent = [action: string, key: string, outcome: string, fence: string, attempt: number];
 
 export interface Result {
   outcome: string;
@@ -53,6 +60,8 @@ export interface Result {
   fence: number;
   tally: number;
   detail: Reply | undefined;
+  /** Those of its whole batch. */
+  extraEvents: readonly ExtraEvent[];
   /** Redis's clock, in milliseconds. */
   now: number;
   /** `performance.now()` before the request left. A lease can be trusted from here. */

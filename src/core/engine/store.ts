@@ -1,21 +1,37 @@
+import { performance } from "node:perf_hooks";
 import { OnceguardError } from "../errors.js";
+import { newToken } from "../lease/token.js";
 import type { Connection } from "../redis/connection.js";
 import { besidePrefix, lossKey, partitionPrefix } from "../redis/keys.js";
 import { SlotTags, slotOf } from "../redis/slots.js";
 import type { Results } from "./frame.js";
-import { Lane, type Pending } from "./lane.js";
+import { Lane } from "./lane.js";
 import { type Layout, storeLayout } from "./layout.js";
 import noteLua from "./note.lua";
+import type { Pending } from "./outbox.js";
 import { Partition, partitionIndex } from "./partition.js";
 import { Program } from "./program.js";
-import type { Replication } from "./replication.js";
-import type { ServerFacts } from "./server.js";
+import { Replication } from "./replication.js";
 import { type Result, type Step, Terms, type TermsFields } from "./step.js";
 
 const NOTE = new Program({ lua: noteLua }).unconfirmed();
+const CONFIRMED_NOTE = new Program(...NOTE.fragments);
 const PROBE: Step = { key: "probe:", terms: new Terms({ action: "probe" }) };
 
-interface StoreEvents {
+/** What was learnt when the namespace was opened, as plain data. */
+export interface StoreSettings {
+  namespace: string;
+  layout: Layout;
+  minReplicas: number;
+  firstReplicas: number;
+  writesToDisk: boolean;
+  /** See `Partition`. */
+  clockAhead: number;
+}
+
+interface StoreOwner {
+  /** Gives the connection that WAIT may stall. */
+  openWriter(): Promise<Connection>;
   /** A batch of `steps` steps ran. */
   onBatch(partition: Partition, steps: number, sweepDue: boolean): void;
   onWarning(warning: unknown): void;
@@ -26,17 +42,21 @@ export class Store {
   readonly partitions: readonly Partition[];
   private readonly besides = new Map<number, Partition>();
   private readonly tags: SlotTags;
+  private readonly replication: Replication;
 
   constructor(
     private readonly connection: Connection,
-    private readonly namespace: string,
-    private readonly layout: Layout,
-    private readonly replication: Replication,
-    private readonly server: ServerFacts,
-    private readonly events: StoreEvents,
+    readonly settings: StoreSettings,
+    private readonly owner: StoreOwner,
   ) {
-    this.partitions = layout.partitions.map((tag) => new Partition(partitionPrefix(tag), true));
+    const { namespace, layout, clockAhead } = settings;
+    this.partitions = layout.partitions.map((tag) => new Partition(partitionPrefix(tag), true, clockAhead));
     this.tags = new SlotTags(namespace);
+    this.replication = new Replication(connection, {
+      ...settings,
+      openWriter: owner.openWriter,
+      warn: owner.onWarning,
+    });
   }
 
   /** Every partition that this client has a reason to look after. */
@@ -58,17 +78,26 @@ export class Store {
     const slot = slotOf(userKey);
     let partition = this.besides.get(slot);
     if (partition === undefined) {
-      partition = new Partition(besidePrefix(this.tags.in(slot)), false);
+      partition = new Partition(besidePrefix(this.tags.in(slot)), false, this.settings.clockAhead);
       this.besides.set(slot, partition);
     }
     return partition;
   }
 
+  /** The partition that has this prefix in any store of the namespace. */
+  named(prefix: string): Partition {
+    return this.partitions.find((partition) => partition.prefix === prefix) ?? this.beside(prefix);
+  }
+
   submit(program: Program, step: Step, partition: Partition = this.partitionOf(step.key)): Promise<Result> {
-    if (step.terms.startsWork && this.replication.isShort(partition)) {
-      return this.submitIfReplicated(program, step, partition);
+    const lane = partition.lanes.get(program) ?? this.openLane(program, partition);
+    if (!step.terms.startsWork || !(partition.gate.isShut || this.replication.isShort(partition))) {
+      return lane.submit(step);
     }
-    return (partition.lanes.get(program) ?? this.openLane(program, partition)).submit(step);
+    return partition.gate.after(
+      () => this.requireReplicas(partition),
+      () => lane.submit(step),
+    );
   }
 
   /** Logs an event whose change no script of ours made. A failure to log is a warning. */
@@ -78,7 +107,13 @@ export class Store {
       terms: new Terms({ ...fields, step: "note" }),
       payload: JSON.stringify([outcome, fence, tally]),
     };
-    await this.submit(NOTE, step).catch(this.events.onWarning);
+    await this.submit(NOTE, step).catch(this.owner.onWarning);
+  }
+
+  /** Resolves once the replicas have all that `primary` has been sent. They get its writes in order, so one more will do. */
+  async confirmEarlierWrites(partition: Partition, primary: string): Promise<void> {
+    await this.submit(CONFIRMED_NOTE, { ...PROBE, token: newToken() }, partition);
+    if (partition.primary?.name !== primary) throw new OnceguardError("NOT_REPLICATED", "The primary has changed.");
   }
 
   private openLane(program: Program, partition: Partition): Lane {
@@ -89,16 +124,18 @@ export class Store {
     const lane = new Lane({
       patience: this.connection.timeout,
       isDeep: program.isDeep,
-      writesToDisk: this.server.hasAppendOnlyFile,
+      writesToDisk: this.settings.writesToDisk,
       send: async (batch) => {
         const knownBefore = partition.watermark.known;
+        const sentAt = performance.now();
         const answer = await this.replication.send(program, partition, keys, batch);
-        const [, , , born, sweepDue] = answer.reply;
+        const [born, isSweepDue] = [Number(answer.reply[3]), Number(answer.reply[4]) === 1];
+        partition.clockAhead = Number(answer.reply[2]) + 1 - sentAt;
         const events = answer.results.eventsBefore;
         const isLasting = answer.unconfirmed === undefined && this.replication.vouchesFor(program, partition);
         if (partition.watermark.reveals(knownBefore, { born, events }, isLasting)) this.reportLoss();
         if (!partition.isAudited) this.passOn(batch, answer.results);
-        this.events.onBatch(partition, batch.length, sweepDue === 1);
+        this.owner.onBatch(partition, batch.length, isSweepDue);
         return answer;
       },
     });
@@ -107,11 +144,9 @@ export class Store {
   }
 
   /** With too few replicas, a claim would be stored and then have to be taken back. So count them first. */
-  private async submitIfReplicated(program: Program, step: Step, partition: Partition): Promise<Result> {
-    this.replication.primaryOf(partition).recountAt = 0;
+  private async requireReplicas(partition: Partition): Promise<void> {
     await this.submit(NOTE, PROBE, partition);
     if (this.replication.isShort(partition)) throw this.replication.shortfall(partition, false);
-    return this.submit(program, step, partition);
   }
 
   private passOn(batch: readonly Pending[], results: Results): void {
@@ -125,11 +160,12 @@ export class Store {
   }
 
   private reportLoss(): void {
-    const { connection, namespace, events } = this;
+    const { connection, owner } = this;
+    const { namespace, layout } = this.settings;
     const message = `Redis has lost data of namespace "${namespace}", so finished work can run again. Turn on its append-only file.`;
-    events.onWarning(new OnceguardError("DATA_LOST", message));
-    storeLayout(connection, namespace, this.layout).catch(events.onWarning);
-    connection.call("SET", [lossKey(namespace), new Date().toISOString()]).catch(events.onWarning);
+    owner.onWarning(new OnceguardError("DATA_LOST", message));
+    storeLayout(connection, namespace, layout).catch(owner.onWarning);
+    connection.call("SET", [lossKey(namespace), new Date().toISOString()]).catch(owner.onWarning);
     void this.note(`namespace:${namespace}`, { action: "namespace.check" }, "data-lost");
   }
 }

@@ -1,33 +1,37 @@
 // The inline form: each caller adds its value and waits, and one of them gets the batch.
-import { type Attempt, DeliveryContext, hold, Settler } from "../delivery/attempt.js";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { type Attempt, batchName, callFor, DeliveryContext, endingOf, hold, Settler } from "../delivery/attempt.js";
 import { jobToken } from "../delivery/job.js";
 import { queueLua, retryLua } from "../delivery/programs.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
-import { failureOf, policyOf, retryRules } from "../delivery/rules.js";
-import { type Take, takeJobs, waitForTake } from "../delivery/take.js";
+import { type Failure, failureOf, handlerRules, policyOf, retryRules } from "../delivery/rules.js";
+import { type Take, takeJobs, waitForTake, withdrawal } from "../delivery/take.js";
+import type { Handler } from "../delivery/types.js";
 import { Program } from "../engine/program.js";
 import { POLL_INTERVAL } from "../engine/wakeups.js";
+import { currentCall } from "../handler-call.js";
 import { type Key, keyText } from "../key.js";
 import { leaseLua } from "../lease/fragments.js";
 import { leaseLost } from "../lease/holder.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { abortSignal, callable, optionsReader, type Settings } from "../options.js";
 import lua from "./inline.lua";
-import type { Gather, GatherClaimOptions } from "./types.js";
+import type { Gather, GatherBatch, GatherClaimOptions } from "./types.js";
 import { addValue, keepRule, readBatch, repeatWindow, timingOf, timingRules } from "./values.js";
 
 const WAIT = new Program(leaseLua, queueLua, retryLua, { lua });
 
 const rules = { ...timingRules, ...retryRules, keep: keepRule };
-const readJoin = optionsReader("join", rules, ["id", "signal"]);
+const readJoin = optionsReader("join", { ...rules, ...handlerRules }, ["id", "signal"]);
 const readClaim = optionsReader("claim", rules, ["id", "signal", "token"]);
 
 export function inlineOf(queue: DeliveryQueue): Pick<Gather, "join" | "claim"> {
   return {
     async claim(key, value, options) {
-      const { jobs, token } = await addAndWait(queue, key, value, readClaim(options), options);
-      const [job] = jobs;
-      if (job === undefined) return { status: "merged" };
+      const taking = { isHeldHere: false, accept: ({ jobs, token }: Take) => jobs.map((job) => ({ job, token })) };
+      const [taken] = await addAndWait(queue, key, value, readClaim(options), taking, options);
+      if (taken === undefined) return { status: "merged" };
+      const { job, token } = taken;
       const { attempt, fence } = job;
       return { status: "batch", values: readBatch(job).values, token: jobToken(token, job.id), attempt, fence };
     },
@@ -35,40 +39,54 @@ export function inlineOf(queue: DeliveryQueue): Pick<Gather, "join" | "claim"> {
     async join(key, value, handler, options) {
       callable(handler, "The handler");
       const settings = readJoin(options);
-      const take = await addAndWait(queue, key, value, settings, options);
-      const [attempt] = hold(queue, take, settings.lease);
+      const taking = { isHeldHere: true, accept: (take: Take) => hold(queue, take, settings.lease) };
+      const [attempt] = await addAndWait(queue, key, value, settings, taking, options);
       if (attempt === undefined) return { status: "merged" };
-      const work = () => handler(readBatch(attempt.job), new DeliveryContext(attempt));
-      return { status: "ran", value: await settleAfter(queue, attempt, work) };
+      return { status: "ran", value: await handle(queue, attempt, handler, settings.onRefusal) };
     },
   };
 }
 
-async function settleAfter<R>(queue: DeliveryQueue, attempt: Attempt, work: () => R | Promise<R>): Promise<R> {
-  const { holder } = attempt;
+async function handle<R>(
+  queue: DeliveryQueue,
+  attempt: Attempt,
+  handler: Handler<GatherBatch, R>,
+  onRefusal: string,
+): Promise<R> {
+  const { holder, job } = attempt;
+  const { engine } = queue;
   const settler = new Settler(queue);
+  // Work that blocks the event loop then delays nothing that came with this batch.
+  await nextTurn();
+  const call = callFor(queue, attempt, [engine]);
   let value: R;
   try {
-    value = await work();
+    if (!holder.isTrusted) throw leaseLost(holder.key);
+    value = await call.start(handler, readBatch(job), new DeliveryContext(attempt));
   } catch (error) {
-    if (!holder.isHandedOver) await settler.release(attempt, failureOf(error)).catch(queue.engine.warn);
+    call.end();
+    const failure = endingOf(call, onRefusal, failureOf(error)) as Failure;
+    if (!holder.isHandedOver) await settler.release(attempt, failure).catch(engine.warn);
     throw error;
   }
+  call.end();
   if (holder.isHandedOver) return value;
-  // A fault of Redis must not hide the result. The acknowledgement goes on in the background.
-  const lost = await settler.complete([attempt]).catch(queue.engine.warn);
+  // A fault of Redis must not hide the result. The step goes on in the background.
+  const failure = endingOf(call, onRefusal, undefined);
+  const lost = await (failure ? settler.release(attempt, failure) : settler.complete([attempt])).catch(engine.warn);
   if (lost?.length) throw leaseLost(holder.key, { value });
   return value;
 }
 
-/** Returns a take with the batch, or with nothing if the value went out in another caller's. */
-async function addAndWait(
+/** Resolves with what `accept` makes of the batch, or with nothing if the value goes out in another caller's. */
+async function addAndWait<T>(
   queue: DeliveryQueue,
   givenKey: Key,
   value: unknown,
   settings: Settings<typeof rules>,
+  { isHeldHere, accept }: { isHeldHere: boolean; accept(take: Take): T[] },
   { id, signal, token: ownToken }: GatherClaimOptions = {},
-): Promise<Take> {
+): Promise<T[]> {
   abortSignal(signal)?.throwIfAborted();
   const key = keyText(givenKey);
   const token = storedToken(ownToken ?? newToken());
@@ -79,10 +97,15 @@ async function addAndWait(
 
   // A duplicate waits for the earlier value, whose own caller may be gone.
   const part = String((await addValue(queue, addTerms, token, { key, value, id })).detail);
+  // The next batch of a key starts only when the handler of this one has returned, so that handler cannot wait for it.
+  if (currentCall()?.batch === batchName(queue, key)) return [];
   const step = { key: queue.auditKey(key), terms, token, payload: part };
-  const waiting = { step, topic: `${queue.id} ${key}`, isRepeatable: ownToken !== undefined, signal };
-  return waitForTake(queue, waiting, async () => {
-    const take = await takeJobs(queue, step, WAIT);
-    return take.result.outcome === "waiting" ? Math.min(take.nextIn, POLL_INTERVAL) : take;
-  });
+  return waitForTake(queue, `${queue.id} ${key}`, signal, () =>
+    takeJobs(queue, step, {
+      program: WAIT,
+      isHeldHere,
+      accept: (take) => (take.result.outcome === "waiting" ? Math.min(take.nextIn, POLL_INTERVAL) : accept(take)),
+      withdraw: withdrawal(queue, step, ownToken),
+    }),
+  );
 }

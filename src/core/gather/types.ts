@@ -1,4 +1,4 @@
-import type { ConsumeOptions, Consumer, Deliveries, Handler, Leased, RetryOptions } from "../delivery/types.js";
+import type { ConsumeOptions, Consumer, Deliveries, Handler, HandlerOptions, Leased } from "../delivery/types.js";
 import type { Duration } from "../duration.js";
 import type { Key } from "../key.js";
 
@@ -28,12 +28,12 @@ export interface GatherTiming {
 
 export interface GatherConsumeOptions extends ConsumeOptions, GatherTiming {}
 
-export interface GatherJoinOptions extends GatherAddOptions, GatherTiming, RetryOptions {
+export interface GatherJoinOptions extends GatherAddOptions, GatherTiming, HandlerOptions {
   /** Ends the waiting early; the call then rejects with the signal's reason. The value stays in its batch. */
   signal?: AbortSignal;
 }
 
-export interface GatherClaimOptions extends GatherJoinOptions {
+export interface GatherClaimOptions extends Omit<GatherJoinOptions, "onRefusal"> {
   /** Your own random text of 16 characters or more. With it, a claim whose answer was lost can be repeated. */
   token?: string;
 }

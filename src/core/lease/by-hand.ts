@@ -4,7 +4,8 @@ import type { Result } from "../engine/step.js";
 import { optional, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
-import { leaseLost, RENEW } from "./holder.js";
+import { leaseLost } from "./holder.js";
+import { RENEW } from "./programs.js";
 import { optionalLeaseRule, progressRule } from "./rules.js";
 import { storedToken } from "./token.js";
 import type { Renewed, RenewOptions } from "./types.js";
@@ -29,7 +30,7 @@ export async function renewByHand(
 
 export function renewed(result: Result, field: string): Renewed {
   const { fence, detail } = ownersResult(result, field);
-  return { status: "renewed", fence, expiresAt: isoTime(detail as number) };
+  return { status: "renewed", fence, expiresAt: isoTime(Number(detail)) };
 }
 
 /** Throws LEASE_LOST if the script refused the caller's token. */

@@ -1,31 +1,22 @@
-// The owner's side of a lease. It is trusted from the moment its request left, for its length less a margin, on a
-// clock that never jumps. Redis counts from a later moment, so `signal` aborts before anyone else can have the key.
+// The owner's side of a lease: for how long it can be trusted, and the step that ends it.
 
 import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
 import type { Partition } from "../engine/partition.js";
-import { Program } from "../engine/program.js";
+import type { Program } from "../engine/program.js";
 import { type Result, type Step, Terms } from "../engine/step.js";
 import { isTransient, OnceguardError } from "../errors.js";
 import { splitField } from "../key.js";
+import type { Listener, Slot } from "../renewal/thread.js";
+import { trustedUntil } from "../renewal/timing.js";
 import { timerDelay } from "../time.js";
-import { leaseLua } from "./fragments.js";
-import renewLua from "./renew.lua";
+import { LABEL } from "./programs.js";
 import { progressRule } from "./rules.js";
 
-/** A program of its own, so that renewals never queue behind claims. */
-export const RENEW: Program = new Program(leaseLua, { lua: renewLua }).unconfirmed();
-const RENEW_TERMS = new Terms({ action: "lease.renew" });
+const LABEL_TERMS = new Terms({ action: "lease.renew" });
 
-/** When to renew a lease that was asked for at `sentAt`. */
-export function renewalDue(sentAt: number, length: number): number {
-  return sentAt + length / 3;
-}
-
-/** Until when a lease that was asked for at `sentAt` can be relied on. */
-export function trustedUntil(sentAt: number, length: number): number {
-  return sentAt + length - Math.min(length / 10, 1000);
-}
+/** The answer that gave a lease. */
+export type Grant = Pick<Result, "fence" | "tally" | "sentAt">;
 
 export function leaseLost(field: string, details?: { value: unknown }): OnceguardError {
   const [kind, key] = splitField(field);
@@ -33,18 +24,24 @@ export function leaseLost(field: string, details?: { value: unknown }): Onceguar
   return new OnceguardError("LEASE_LOST", message, details);
 }
 
-export class Holder {
+export class Holder implements Listener {
   readonly fence: number;
   readonly attempt: number;
-  /** Its index in the renewer, or -1 once it has stopped. */
-  place = -1;
-  renewAt: number;
+  /** Set by the renewer, while the lease is being renewed. */
+  slot: Slot | undefined;
+  index = -1;
+  /** On the clock of `performance.now()`. */
+  trustUntil: number;
+  /** Since when its work has been ready to start, on the same clock. */
+  readyAt: number = performance.now();
   /** Why the work should stop, once it should. */
   abortReason: OnceguardError | undefined;
+  /** Cheaper than listening to `signal`. */
+  onAbort: ((reason: OnceguardError) => void) | undefined;
   isHandedOver = false;
-  private trustUntil: number;
-  private isRenewing = false;
-  private isFinishing = false;
+  /** The work is over. Its signal no longer aborts, and a refused renewal may only mean that the lease has ended. */
+  isFinishing = false;
+  private readonly askedAt: number;
   private controller: AbortController | undefined;
   private trustListeners: ((ms: number) => void)[] | undefined;
 
@@ -53,26 +50,32 @@ export class Holder {
     readonly key: string,
     readonly token: string,
     private readonly length: number,
-    claim: Result,
-    readonly partition: Partition | undefined,
+    grant: Grant,
+    readonly partition: Partition,
   ) {
-    this.fence = claim.fence;
-    this.attempt = claim.tally || 1;
-    this.renewAt = renewalDue(claim.sentAt, length);
-    this.trustUntil = trustedUntil(claim.sentAt, length);
+    this.fence = grant.fence;
+    this.attempt = grant.tally || 1;
+    this.askedAt = grant.sentAt;
+    this.trustUntil = trustedUntil(grant.sentAt, length);
   }
 
   /** Made on first use: most work never looks, and an AbortSignal costs more than the rest of a claim. */
   get signal(): AbortSignal {
     this.controller ??= new AbortController();
-    if (!this.isFinishing) this.checkTrust(performance.now());
-    if (this.abortReason !== undefined) this.controller.abort(this.abortReason);
+    if (!this.isTrusted && this.abortReason !== undefined) this.controller.abort(this.abortReason);
     return this.controller.signal;
   }
 
-  /** Whether the lease has been certain from its claim until now. */
+  /** Whether the lease has been this holder's from its claim until now. Aborts the signal on finding that it has not. */
   get isTrusted(): boolean {
-    return this.abortReason === undefined && performance.now() < this.trustUntil;
+    const now = performance.now();
+    if (now - this.askedAt > this.length / 4) this.engine.renewer.catchUp();
+    if (now < this.trustUntil) return this.abortReason === undefined;
+    if (!this.isFinishing && this.abortReason === undefined) {
+      const message = `The lease on ${splitField(this.key)[1]} could not be renewed in time, so another run may start.`;
+      this.abort(new OnceguardError("LEASE_LOST", message));
+    }
+    return false;
   }
 
   /** Work that was cut off with its lease, or whose error says that its outcome is unknown, may have had its effect. */
@@ -81,28 +84,37 @@ export class Holder {
   }
 
   onTrust(listener: (ms: number) => void): void {
+    const ms = this.isTrusted ? Math.max(this.trustUntil - performance.now(), 0) : 0;
     this.trustListeners = [...(this.trustListeners ?? []), listener];
-    listener(this.abortReason === undefined ? Math.max(this.trustUntil - performance.now(), 0) : 0);
+    listener(ms);
+  }
+
+  /** Renewals go on after an abort, too: work that ignores its signal is still better off with nobody beside it. */
+  onRenewed(sentAt: number): void {
+    this.trustUntil = Math.max(this.trustUntil, trustedUntil(sentAt, this.length));
+    if (this.abortReason !== undefined || this.isFinishing) return;
+    for (const listener of this.trustListeners ?? []) {
+      try {
+        listener(Math.max(this.trustUntil - performance.now(), 0));
+      } catch (error) {
+        this.engine.warn(error);
+      }
+    }
+  }
+
+  onRefused(): void {
+    if (!this.isFinishing) this.abort(leaseLost(this.key));
   }
 
   /** Never rejects for a fault of Redis: a label is not worth failing the work. */
   progress(label: string): Promise<void> {
-    return this.renew(progressRule(label, "The progress label"));
-  }
-
-  /** Renews if that is due or nearly so, which keeps renewals together. Returns when to look again. */
-  attend(now: number): number {
-    if (this.place < 0) return Number.POSITIVE_INFINITY;
-    if (!this.isFinishing) this.checkTrust(now);
-    if (!this.isRenewing && now >= this.renewAt - this.length / 12) {
-      this.isRenewing = true;
-      void this.renew().then(() => {
-        this.isRenewing = false;
-        if (this.place >= 0) this.engine.renewer.attendBy(this.renewAt);
-      });
-    }
-    const abortAt = this.abortReason !== undefined || this.isFinishing ? Number.POSITIVE_INFINITY : this.trustUntil;
-    return this.isRenewing ? abortAt : Math.min(this.renewAt, abortAt);
+    const { key, token, engine } = this;
+    const step = { key, token, terms: LABEL_TERMS, payload: progressRule(label, "The progress label"), order: key };
+    if (this.slot === undefined) return Promise.resolve();
+    return engine.run(LABEL, step, this.partition).then(
+      ({ outcome }) => (outcome === "lost" ? this.onRefused() : undefined),
+      (error: unknown) => (isTransient(error) ? undefined : engine.warn(error)),
+    );
   }
 
   /**
@@ -117,7 +129,7 @@ export class Holder {
   async finishWith(program: Program, step: Step, patient = false): Promise<Result> {
     this.isFinishing = true;
     try {
-      return await this.engine.run(program, step, this.partition);
+      return await this.engine.runEnding(program, step, this.partition);
     } catch (error) {
       if (!isTransient(error)) throw error;
       const insisting = this.engine.insist(program, step, this.partition, error.outcomeUnknown);
@@ -143,44 +155,22 @@ export class Holder {
   }
 
   abort(reason: OnceguardError): void {
-    this.abortReason ??= reason;
-    this.controller?.abort(this.abortReason);
-  }
-
-  private checkTrust(now: number): void {
-    if (now < this.trustUntil || this.abortReason !== undefined) return;
-    const message = `The lease on ${splitField(this.key)[1]} could not be renewed in time, so another run may start.`;
-    this.abort(new OnceguardError("LEASE_LOST", message));
-  }
-
-  /** Goes on after an abort, too: work that ignores its signal is still better off with nobody beside it. */
-  private async renew(progress?: string): Promise<void> {
-    if (this.place < 0) return;
-    try {
-      const step = { key: this.key, token: this.token, terms: RENEW_TERMS, payload: progress };
-      const { outcome, sentAt } = await this.engine.run(RENEW, step, this.partition);
-      if (this.isFinishing) this.renewAt = renewalDue(sentAt, this.length);
-      else if (outcome === "renewed") this.extend(sentAt);
-      else {
-        this.renewAt = Number.POSITIVE_INFINITY;
-        this.abort(leaseLost(this.key));
-      }
-    } catch (error) {
-      this.renewAt = performance.now() + this.length / 6;
-      if (!isTransient(error)) this.engine.warn(error);
-    }
-  }
-
-  private extend(sentAt: number): void {
-    this.renewAt = renewalDue(sentAt, this.length);
-    this.trustUntil = Math.max(this.trustUntil, trustedUntil(sentAt, this.length));
     if (this.abortReason !== undefined) return;
-    for (const listener of this.trustListeners ?? []) listener(Math.max(this.trustUntil - performance.now(), 0));
+    this.abortReason = reason;
+    this.controller?.abort(reason);
+    this.onAbort?.(reason);
   }
 
   private whileTrusted(answer: Promise<Result>, error: OnceguardError): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(reject, timerDelay(this.trustUntil - performance.now()), error);
+      let timer: NodeJS.Timeout | undefined;
+      const check = (): void => {
+        this.engine.renewer.catchUp();
+        const left = this.trustUntil - performance.now();
+        if (left > 0) timer = setTimeout(check, timerDelay(left));
+        else reject(error);
+      };
+      check();
       answer.then(resolve, reject).finally(() => clearTimeout(timer));
     });
   }

@@ -14,15 +14,15 @@ const readOptions = optionsReader("leases", { kind: optional(text()) });
 
 /** Reads what `viewOf` in view.lua made. */
 export function leaseView(reply: Reply): LeaseView {
-  const [status, fence, attempt, deadline, terms, progress] = reply as [Buffer, number, number, number, Buffer, Buffer];
+  const [status, fence, attempt, deadline, terms, progress] = reply as [Buffer, Reply, Reply, Reply, Buffer, Buffer];
   const { who, link }: TermsFields = JSON.parse(String(terms));
   return {
     status: String(status) as LeaseView["status"],
-    fence,
-    attempt,
+    fence: Number(fence),
+    attempt: Number(attempt),
     // A fence is the time of its claim in microseconds, unless Redis's clock was set back.
-    startedAt: isoTime(fence / 1000),
-    expiresAt: isoTime(deadline),
+    startedAt: isoTime(Number(fence) / 1000),
+    expiresAt: isoTime(Number(deadline)),
     ...(who && { who }),
     ...(link && { link }),
     ...(progress.length > 0 && { progress: String(progress) }),
@@ -30,9 +30,9 @@ export function leaseView(reply: Reply): LeaseView {
 }
 
 function keyLeases(reply: Reply | undefined): KeyLeases {
-  const [field, views, waiting] = reply as [Buffer, Reply[], number];
+  const [field, views, waiting] = reply as [Buffer, Reply[], Reply];
   const [kind, key] = splitField(String(field));
-  return { kind, key, holders: views.map(leaseView), waiting };
+  return { kind, key, holders: views.map(leaseView), waiting: Number(waiting) };
 }
 
 export async function inspectLeases(session: Session, field: string): Promise<KeyLeases> {

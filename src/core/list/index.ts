@@ -27,7 +27,7 @@ export function createList(session: Session): (name: string) => List {
     const queue = new DeliveryQueue(session, "list", name);
     return {
       ...deliveriesOf(queue, readLetter),
-      push: (values, options) => push(queue.engine.connection, name, values, options),
+      push: (values, options) => push(queue.engine, name, values, options),
       pop: (options) => pop(queue, options),
       peek: (options) => peek(queue, options),
       take: takerOf(queue),
@@ -43,8 +43,6 @@ async function consumeList(
 ): Promise<Consumer> {
   const settings = readConsume(options);
   const { side, delivery } = settings;
-  // A key that the user may not touch would fail a whole script call, with the steps of other lists in it.
-  await queue.engine.connection.call("LLEN", [queue.name]);
   await register(queue);
   const atMostOnce = delivery === "at-most-once";
   return consume(queue, handler, {

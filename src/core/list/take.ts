@@ -3,7 +3,7 @@ import { jobToken } from "../delivery/job.js";
 import { register } from "../delivery/overview.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { policyOf, retryRules } from "../delivery/rules.js";
-import { takeJobs, takeStep, waitForTake } from "../delivery/take.js";
+import { takeJobs, takeStep, waitForTake, withdrawal } from "../delivery/take.js";
 import type { Terms } from "../engine/step.js";
 import { forLatest } from "../latest.js";
 import { waitRule } from "../lease/rules.js";
@@ -49,9 +49,9 @@ async function takeByHand(
   const deadline = performance.now() + settings.wait;
   await register(queue);
 
-  const waiting = { step, topic: queue.id, isRepeatable: options?.token !== undefined, signal };
-  const { jobs } = await waitForTake(queue, waiting, async () => {
-    const take = siftText(queue, await takeJobs(queue, step));
+  const withdraw = withdrawal(queue, step, options?.token);
+  const { jobs } = await waitForTake(queue, queue.id, signal, async () => {
+    const take = await takeJobs(queue, step, { isHeldHere: false, accept: (all) => siftText(queue, all), withdraw });
     if (take.jobs.length > 0) return take;
     if (take.result.outcome === "claimed" || take.nextIn === 0) return 0;
     const left = deadline - performance.now();

@@ -1,6 +1,6 @@
 import { forLatest } from "../latest.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
-import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
+import { claimByHand, isGranted } from "../lease/claim.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { optionsReader } from "../options.js";
 import type { Session } from "../session.js";
@@ -18,16 +18,9 @@ export function lockByHand(session: Session): Pick<Lock, "claim" | "renew" | "re
     async claim(key, options) {
       const claimer = claimerFor(readClaim(options));
       const token = options?.token ?? newToken();
-      const step = { key: lockField(key), token: storedToken(token), terms: claimer.terms };
-      const { lease } = claimer.settings;
-      try {
-        let answer = await claimer.claim(step, step.token, options?.signal);
-        if (isStale(answer, lease)) answer = await refresh(engine, LOCK, step, lease);
-        return isGranted(answer) ? { status: "claimed", token, fence: answer.fence } : { status: "busy" };
-      } catch (error) {
-        withdraw(session, LOCK, step, error, options?.token);
-        throw error;
-      }
+      const claim = claimer.claim(lockField(key), storedToken(token), options?.signal);
+      const answer = await claimByHand(claim, options?.token);
+      return isGranted(answer) ? { status: "claimed", token, fence: answer.fence } : { status: "busy" };
     },
 
     renew: async (key, token, options) => renewByHand(session, lockField(key), token, options),

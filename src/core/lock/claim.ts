@@ -4,9 +4,10 @@ import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
 import { Program } from "../engine/program.js";
 import { Queue } from "../engine/queue.js";
-import type { Result, Step, Terms } from "../engine/step.js";
+import type { Result, Terms } from "../engine/step.js";
 import { POLL_INTERVAL, type Watch } from "../engine/wakeups.js";
 import { type Key, keyText } from "../key.js";
+import type { KeyClaim } from "../lease/claim.js";
 import { leaseLua, recordsLua, waitersLua } from "../lease/fragments.js";
 import { resetLua } from "../lease/reset.js";
 import { leaseRule, waitRule } from "../lease/rules.js";
@@ -33,25 +34,31 @@ const linesByEngine = new WeakMap<Engine, Map<string, Queue<Waiter>>>();
 
 /** Claims locks with one set of settings. */
 export class LockClaimer {
-  readonly terms: Terms;
+  private readonly terms: Terms;
   private readonly engine: Engine;
   private readonly waitingTerms: Terms[] = [];
 
   constructor(
     private readonly session: Session,
-    readonly settings: LockSettings,
+    private readonly settings: LockSettings,
   ) {
     this.engine = session.engine;
     this.terms = session.startTerms({ action: "lock.claim", lease: settings.lease, limit: settings.limit });
   }
 
-  claim(step: Step, token: string, signal: AbortSignal | undefined): Promise<Result> {
-    abortSignal(signal)?.throwIfAborted();
-    return this.settings.wait === 0 ? this.engine.run(LOCK, step) : this.claimInTurn(step.key, token, signal);
+  claim(key: string, token: string, givenSignal: AbortSignal | undefined): KeyClaim {
+    const { session, engine } = this;
+    const { lease, wait } = this.settings;
+    const signal = abortSignal(givenSignal);
+    signal?.throwIfAborted();
+    const step = { key, token, terms: this.terms };
+    const deadline = wait && performance.now() + wait;
+    const ask = (): Promise<Result> =>
+      wait === 0 ? engine.run(LOCK, step) : this.claimInTurn(key, token, deadline, signal);
+    return { session, program: LOCK, step, length: lease, ask };
   }
 
-  private async claimInTurn(key: string, token: string, signal: AbortSignal | undefined): Promise<Result> {
-    const deadline = performance.now() + this.settings.wait;
+  private async claimInTurn(key: string, token: string, deadline: number, signal?: AbortSignal): Promise<Result> {
     const waiter = { watch: this.engine.wakeups.watch(token), hasLeft: false };
     const line = this.join(key, waiter);
     let ticket: string | undefined;
@@ -60,7 +67,7 @@ export class LockClaimer {
         const terms = this.termsToWait(line.first === waiter);
         const answer = await this.engine.run(LOCK, { key, token, terms, payload: ticket });
         if (answer.outcome !== "queued") return answer;
-        ticket = String(answer.detail);
+        ticket = String(Number(answer.detail));
         const left = deadline - performance.now();
         if (left <= 0) return await this.leaveQueue(key, token, ticket);
         await waiter.watch.sleep(line.first === waiter ? Math.min(left, POLL_INTERVAL) : left, signal);

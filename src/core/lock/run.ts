@@ -1,9 +1,9 @@
-import type { Result } from "../engine/step.js";
+import { noteGuard } from "../handler-call.js";
 import type { Key } from "../key.js";
 import { forLatest } from "../latest.js";
-import { isGranted, isStale, refresh, withdraw } from "../lease/claim.js";
+import { claimForWork, isInLongTurn, takeTurn } from "../lease/claim.js";
 import { LeaseContext } from "../lease/context.js";
-import { leaseLost } from "../lease/holder.js";
+import { Holder, leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
 import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
@@ -23,21 +23,14 @@ export function runLocked(session: Session): RunLocked {
   return async <T>(key: Key, work: Work<T>, options?: LockOptions): Promise<LockOutcome<T>> => {
     callable(work, "The work");
     const claimer = claimerFor(readOptions(options));
-    const { lease } = claimer.settings;
-    const token = newToken();
-    const step = { key: lockField(key), token, terms: claimer.terms };
+    const field = lockField(key);
+    const claim = claimer.claim(field, newToken(), options?.signal);
 
-    let answer: Result;
-    try {
-      answer = await claimer.claim(step, token, options?.signal);
-      if (isStale(answer, lease)) answer = await refresh(engine, LOCK, step, lease);
-    } catch (error) {
-      withdraw(session, LOCK, step, error);
-      throw error;
-    }
-    if (!isGranted(answer)) return { status: "busy" };
+    let holder = await claimForWork(claim);
+    while (holder instanceof Holder && isInLongTurn(holder)) holder = await takeTurn(holder, claim);
+    noteGuard(field, holder instanceof Holder ? "ran" : "busy");
+    if (!(holder instanceof Holder)) return { status: "busy" };
 
-    const holder = engine.renewer.hold(step.key, token, lease, answer);
     let value: T;
     try {
       value = await work(new LeaseContext(holder));
@@ -55,7 +48,7 @@ export function runLocked(session: Session): RunLocked {
     } catch (error) {
       engine.warn(error);
     }
-    if (!wasHeld) throw leaseLost(step.key, { value });
+    if (!wasHeld) throw leaseLost(field, { value });
     return { status: "ran", value };
   };
 }

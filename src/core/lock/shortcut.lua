@@ -1,6 +1,6 @@
 -- The everyday batch: claims of free locks, and releases of locks that nobody waits for. See Fragment in program.ts.
 repeat
-  if not distinct then break end
+  if isLate or not distinct then break end
   local own, deletes, claimed, released = { 0, 0 }, { nil }, 0, 0
   local fence = lastFence < micros and micros - 1 or lastFence
   local tail, tailOf

@@ -1,16 +1,16 @@
-import type { Result } from "../engine/step.js";
+import type { Reply } from "../engine/step.js";
 import { forLatest } from "../latest.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
-import { isGranted, withdraw } from "../lease/claim.js";
+import { claimByHand, isGranted } from "../lease/claim.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { flag, optionsReader } from "../options.js";
 import { encodeResult, omissionOf } from "../result.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
-import { claim, claimStep, followUp, needsFollowUp, type OnceSettings, onceRules, planClaim } from "./claim.js";
+import { type OnceSettings, onceClaim, onceRules, planClaim } from "./claim.js";
 import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";
-import { replayOf } from "./replay.js";
+import { lacksResult, replayOf, withResult } from "./replay.js";
 import type { Once } from "./types.js";
 
 const readClaim = optionsReader("claim", onceRules, ["fingerprint", "signal", "token"]);
@@ -26,22 +26,19 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
     async claim(key, options) {
       const plan = planFor(readClaim(options));
       const token = options?.token ?? newToken();
-      const step = claimStep(plan, onceField(key), storedToken(token), options);
-      let answer: Result;
-      try {
-        answer = await claim(engine, plan, step, options?.signal);
-        if (needsFollowUp(plan, answer)) answer = await followUp(engine, plan, step, answer, options?.signal);
-      } catch (error) {
-        withdraw(session, ONCE, step, error, options?.token);
-        throw error;
+      const field = onceField(key);
+      const claim = onceClaim(session, plan, field, storedToken(token), options);
+      let answer = await claimByHand(claim, options?.token);
+      while (lacksResult(answer)) {
+        answer = (await withResult(engine, field, answer)) ?? (await claimByHand(claim, options?.token));
       }
       const { outcome, fence } = answer;
       if (isGranted(answer)) return { status: "claimed", token, fence, attempt: answer.tally };
 
-      const [, link, endedAt] = answer.detail as [Buffer, Buffer, number];
+      const [, link, endedAt] = answer.detail as [Buffer, Buffer, Reply];
       const owner = link.length > 0 ? { fence, link: String(link) } : { fence };
       if (outcome !== "duplicate") return { status: outcome as "running" | "mismatch" | "held", ...owner };
-      return { status: "duplicate", ...replayOf(answer), finishedAt: isoTime(endedAt), ...owner };
+      return { status: "duplicate", ...replayOf(answer), finishedAt: isoTime(Number(endedAt)), ...owner };
     },
 
     renew: async (key, token, options) => renewByHand(session, onceField(key), token, options),

@@ -2,13 +2,12 @@ import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
 import type { Result, Step, Terms } from "../engine/step.js";
 import { POLL_INTERVAL } from "../engine/wakeups.js";
-import { isGranted, isStale, refresh } from "../lease/claim.js";
+import type { KeyClaim } from "../lease/claim.js";
 import { leaseRule, onCrashRule, waitRule } from "../lease/rules.js";
 import { abortSignal, duration, type Settings } from "../options.js";
 import type { Session } from "../session.js";
 import { fingerprintOf } from "./fingerprint.js";
 import { ONCE } from "./programs.js";
-import { lacksResult, withResult } from "./replay.js";
 import type { OnceOptions } from "./types.js";
 
 export const onceRules = { lease: leaseRule, keep: duration("30d"), wait: waitRule, onCrash: onCrashRule };
@@ -27,39 +26,33 @@ export function planClaim(session: Session, settings: OnceSettings, byHand?: tru
   return { settings, first, poll: wait > 0 ? session.startTerms({ ...fields, wait: true, poll: true }) : first };
 }
 
-export function claimStep(plan: ClaimPlan, key: string, token: string, options: OnceOptions | undefined): Step {
-  abortSignal(options?.signal)?.throwIfAborted();
-  const payload = options?.fingerprint === undefined ? undefined : fingerprintOf(options.fingerprint);
-  return { key, token, terms: plan.first, payload };
-}
-
-export function claim(engine: Engine, plan: ClaimPlan, step: Step, signal?: AbortSignal): Promise<Result> {
-  return plan.settings.wait === 0 ? engine.run(ONCE, step) : claimOrWait(engine, plan, step, signal);
-}
-
-/** Whether the answer to a claim cannot be acted on yet: a grant that came too late, or a duplicate without its result. */
-export function needsFollowUp({ settings }: ClaimPlan, answer: Result): boolean {
-  return isStale(answer, settings.lease) || lacksResult(answer);
-}
-
-export async function followUp(
-  engine: Engine,
+export function onceClaim(
+  session: Session,
   plan: ClaimPlan,
-  step: Step,
-  first: Result,
-  signal?: AbortSignal,
-): Promise<Result> {
-  let answer = first;
-  while (needsFollowUp(plan, answer)) {
-    if (isGranted(answer)) answer = await refresh(engine, ONCE, step, plan.settings.lease);
-    else answer = (await withResult(engine, step.key, answer)) ?? (await claim(engine, plan, step, signal));
-  }
-  return answer;
+  key: string,
+  token: string,
+  options: OnceOptions | undefined,
+): KeyClaim {
+  const { engine } = session;
+  const { lease, wait } = plan.settings;
+  const signal = abortSignal(options?.signal);
+  signal?.throwIfAborted();
+  const payload = options?.fingerprint === undefined ? undefined : fingerprintOf(options.fingerprint);
+  const step = { key, token, terms: plan.first, payload };
+  const deadline = wait && performance.now() + wait;
+  const ask = (): Promise<Result> =>
+    wait === 0 ? engine.run(ONCE, step) : claimOrWait(engine, plan, step, deadline, signal);
+  return { session, program: ONCE, step, length: lease, ask };
 }
 
 /** Claims again whenever the running copy ends. If that one failed, a waiter is the next to run. */
-async function claimOrWait(engine: Engine, plan: ClaimPlan, step: Step, signal?: AbortSignal): Promise<Result> {
-  const deadline = performance.now() + plan.settings.wait;
+async function claimOrWait(
+  engine: Engine,
+  plan: ClaimPlan,
+  step: Step,
+  deadline: number,
+  signal: AbortSignal | undefined,
+): Promise<Result> {
   const watch = engine.wakeups.watch(step.key);
   try {
     let result = await engine.run(ONCE, step);

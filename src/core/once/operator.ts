@@ -24,14 +24,14 @@ export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" |
       const { outcome, fence, tally, detail } = await engine.run(OPERATOR, step);
       if (outcome === "free") return { status: "free" };
       if (outcome === "leased") return leaseView(detail as Reply);
-      const [endedAt, expiresAt, link, value] = detail as [number, number, Buffer, Buffer];
+      const [endedAt, expiresAt, link, value] = detail as [Reply, Reply, Buffer, Buffer];
       return {
         status: outcome as "done" | "failed",
         fence,
         attempt: tally,
         startedAt: isoTime(fence / 1000),
-        finishedAt: isoTime(endedAt),
-        expiresAt: isoTime(expiresAt),
+        finishedAt: isoTime(Number(endedAt)),
+        expiresAt: isoTime(Number(expiresAt)),
         ...(link.length > 0 && { link: String(link) }),
         ...(outcome === "done" && decodeResult(String(value))),
       };
@@ -50,9 +50,14 @@ export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" |
       const match = `${fieldPrefix("once")}${literalPattern(prefixRule(prefix, "The prefix"))}*`;
       for await (const page of scanPartitions(session, OPERATOR, { action: "once.search", match })) {
         if (signal?.aborted) return;
-        for (const [field, status, fence, endedAt] of page as [Buffer, Buffer, number, number][]) {
+        for (const [field, status, fence, endedAt] of page as Reply[][]) {
           const key = splitField(String(field))[1];
-          yield { key, status: String(status) as "done" | "failed", fence, finishedAt: isoTime(endedAt) };
+          yield {
+            key,
+            status: String(status) as "done" | "failed",
+            fence: Number(fence),
+            finishedAt: isoTime(Number(endedAt)),
+          };
         }
       }
     },

@@ -2,7 +2,6 @@
 // (lease/record-format.lua) instead of cutting the value out, and a large value is fetched without a script.
 import type { Engine } from "../engine/engine.js";
 import type { Result } from "../engine/step.js";
-import { isTransient } from "../errors.js";
 import { decodeResult, type Replayed } from "../result.js";
 import { Budget } from "./budget.js";
 
@@ -40,12 +39,10 @@ export async function withResult(engine: Engine, field: string, answer: Result):
   const partition = (await engine.open()).partitionOf(field);
   const [size, parcel = ""] = valueIn(record).split(" ");
   const read = (hash: string, name: string) =>
-    engine.connection.callBuffer("HGET", [partition.key(hash), name]) as Promise<Buffer | null>;
+    engine.read("HGET", [partition.key(hash), name]) as Promise<Buffer | null>;
   // A parcel goes only with its record, unless Redis evicts it.
   const readBoth = () => Promise.all([read("parcels", parcel), read("records", field)]);
-  const [value, recordAfter] = await budget.spend(Number(size), () =>
-    readBoth().catch((error: unknown) => (isTransient(error) ? readBoth() : Promise.reject(error))),
-  );
+  const [value, recordAfter] = await budget.spend(Number(size), readBoth);
   if (!recordAfter?.equals(record)) return undefined;
   return { ...answer, largeResult: value?.toString() ?? "!Redis has evicted it" };
 }

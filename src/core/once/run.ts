@@ -1,19 +1,20 @@
 import type { Result } from "../engine/step.js";
 import { messageOf, OnceguardError } from "../errors.js";
+import { noteGuard } from "../handler-call.js";
 import { type Key, splitField } from "../key.js";
 import { forLatest } from "../latest.js";
-import { isGranted, withdraw } from "../lease/claim.js";
+import { claimForWork, isInLongTurn, takeTurn } from "../lease/claim.js";
 import { LeaseContext } from "../lease/context.js";
-import { leaseLost } from "../lease/holder.js";
+import { Holder, leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
 import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
 import { encodeResult, omissionOf } from "../result.js";
 import type { Session } from "../session.js";
-import { claim, claimStep, followUp, needsFollowUp, type OnceSettings, onceRules, planClaim } from "./claim.js";
+import { type OnceSettings, onceClaim, onceRules, planClaim } from "./claim.js";
 import { planCompletion } from "./complete.js";
 import { ONCE, onceField } from "./programs.js";
-import { replayOf } from "./replay.js";
+import { lacksResult, replayOf, withResult } from "./replay.js";
 import type { OnceOptions, OnceOutcome } from "./types.js";
 
 const readOptions = optionsReader("once", onceRules, ["fingerprint", "signal"]);
@@ -28,25 +29,23 @@ export function runOnce(session: Session): RunOnce {
   return async <T>(key: Key, work: Work<T>, options?: OnceOptions): Promise<OnceOutcome<T>> => {
     callable(work, "The work");
     const plan = planFor(readOptions(options));
-    const { lease, keep, onCrash } = plan.settings;
+    const { keep, onCrash } = plan.settings;
     const field = onceField(key);
     const token = newToken();
-    const step = claimStep(plan, field, token, options);
+    const claim = onceClaim(session, plan, field, token, options);
 
-    let answer: Result;
-    try {
-      answer = await claim(engine, plan, step, options?.signal);
-      if (needsFollowUp(plan, answer)) answer = await followUp(engine, plan, step, answer, options?.signal);
-    } catch (error) {
-      withdraw(session, ONCE, step, error);
-      throw error;
+    let holder = await claimForWork(claim);
+    while (holder instanceof Holder ? isInLongTurn(holder) : lacksResult(holder)) {
+      if (holder instanceof Holder) holder = await takeTurn(holder, claim);
+      else holder = (await withResult(engine, field, holder)) ?? (await claimForWork(claim));
     }
-    if (answer.outcome === "duplicate") {
-      return { status: "duplicate", ...replayOf(answer) } as OnceOutcome<T>;
+    if (!(holder instanceof Holder)) {
+      const status = holder.outcome as "duplicate" | "running" | "mismatch" | "held";
+      noteGuard(field, status);
+      return (status === "duplicate" ? { status, ...replayOf(holder) } : { status }) as OnceOutcome<T>;
     }
-    if (!isGranted(answer)) return { status: answer.outcome as "running" | "mismatch" | "held" };
 
-    const holder = engine.renewer.hold(field, token, lease, answer);
+    noteGuard(field, "ran");
     let value: T;
     try {
       value = await work(new LeaseContext(holder));
@@ -58,6 +57,7 @@ export function runOnce(session: Session): RunOnce {
     }
 
     const encoded = keep === 0 ? "" : encodeResult(value);
+    let answer: Result;
     try {
       answer = await holder.finishWith(ONCE, completion(keep)(field, token, encoded), true);
     } catch (cause) {

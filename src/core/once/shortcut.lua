@@ -1,5 +1,6 @@
 -- The everyday batch: claims of keys never seen, replays, and completions by their owners. See Fragment in program.ts.
 repeat
+  if isLate then break end
   local own, replays, deletes, records = { 0, 0 }, nil, nil, nil
   local claimed, replayed, completed, storedRecords = 0, 0, 0, nil
   local fence = lastFence < micros and micros - 1 or lastFence

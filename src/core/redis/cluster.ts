@@ -5,7 +5,7 @@ import slotOf from "cluster-key-slot";
 import { type Endpoint, tcpEndpoint } from "./address.js";
 import { dial, dialAny, type Server } from "./dial.js";
 import { Refusal, unreachable } from "./faults.js";
-import { type Action, Link, type Router } from "./link.js";
+import { type Action, type Failover, Link, type Router, type Standing } from "./link.js";
 import { backOff } from "./scope.js";
 import type { LinkSettings } from "./settings.js";
 import { SLOT_COUNT } from "./slots.js";
@@ -22,11 +22,18 @@ interface Shard {
 const PROMPT_REDIRECTS = 2;
 const MAX_REDIRECTS = 12;
 const NODES_ASKED = 3;
+/** Milliseconds after which a replica that is asked about its primary counts as dead. */
+const REPLICA_PATIENCE = 750;
 const REDIRECT = /^(MOVED|ASK) (\d+) (.*):(\d+)$/;
 /** Given to a command that was waiting for a node which is no longer a primary. */
 const REROUTE = unreachable("a Cluster node", "its slots keep moving");
 
 export class ClusterRouter implements Router {
+  readonly failover: Failover = {
+    primaryOf: (key) => this.#ownerOf(key).label,
+    replicasOf: (key) => this.#shardOf(this.#ownerOf(key).label)?.replicas.length ?? 0,
+    standingOf: (primary) => this.#standingOf(primary),
+  };
   readonly #links = new Map<string, Link>();
   #shards: Shard[] = [];
   #owners: (Endpoint | undefined)[] = [];
@@ -82,8 +89,22 @@ export class ClusterRouter implements Router {
     );
   }
 
-  primaryOf(key: string): string {
-    return this.#ownerOf(key).label;
+  /** A replica knows of its promotion before any other node does. */
+  async #standingOf(label: string): Promise<Standing> {
+    await this.#refresh();
+    const shard = this.#shardOf(label);
+    if (shard === undefined) return "replaced";
+    const settings = { ...this.settings, connectTimeout: REPLICA_PATIENCE, timeout: REPLICA_PATIENCE };
+    const views = await Promise.all(
+      shard.replicas.map((replica) => dialAny([replica], settings, this.signal, readShards).catch(() => [])),
+    );
+    const isPromoted = ({ label }: Endpoint, index: number): boolean =>
+      views[index]?.some(({ primary, range }) => primary.label === label && range[0] === shard.range[0]) ?? false;
+    return shard.replicas.some(isPromoted) ? "replaced" : "primary";
+  }
+
+  #shardOf(label: string): Shard | undefined {
+    return this.#shards.find(({ primary }) => primary.label === label);
   }
 
   /** Any node will do for a command without a key, or for a slot with no known owner: it answers or redirects. */

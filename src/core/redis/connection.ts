@@ -2,15 +2,15 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { ClusterRouter } from "./cluster.js";
 import { type Argument, infoFields, routingKey } from "./commands.js";
 import { discover } from "./discover.js";
-import type { Action, Router } from "./link.js";
+import type { Action, Failover, Router } from "./link.js";
 import { childOf } from "./scope.js";
-import { type LinkSettings, readSettings } from "./settings.js";
+import { type LinkSettings, type PlainSettings, readSettings, withSecureContext } from "./settings.js";
 import { type Subscription, type SubscriptionEvents, type SubscriptionKind, subscribe } from "./subscriber.js";
 import type { ConnectionOptions } from "./types.js";
 import { type Acknowledged, type Confirmation, waitForReplicas } from "./wait.js";
 
 export { connectionOptionNames } from "./settings.js";
-export type { Argument, Subscription };
+export type { Argument, PlainSettings, Subscription };
 
 /**
  * A link to Redis. A command is sent at most once: whether to repeat it is the caller's decision.
@@ -24,6 +24,8 @@ export class Connection {
   readonly timeout: number;
   /** For users' channels. Nothing here applies it. */
   readonly channelPrefix: string;
+  /** Undefined for a plain address, where nobody can say whether the server has been replaced. */
+  readonly failover: Failover | undefined;
   // Truly private, so that logging a guard cannot show the password.
   readonly #settings: LinkSettings;
   readonly #router: Router;
@@ -36,6 +38,7 @@ export class Connection {
     this.isSharded = this.isCluster || settings.sharded;
     this.timeout = settings.timeout;
     this.channelPrefix = settings.channelPrefix;
+    this.failover = router.failover;
     this.#settings = settings;
     this.#router = router;
     this.#scope = scope;
@@ -44,6 +47,11 @@ export class Connection {
   /** Resolves once the server has answered. Refuses options that it does not know. */
   static async open(address: string | undefined, options: ConnectionOptions = {}): Promise<Connection> {
     return Connection.#open(readSettings(address, options));
+  }
+
+  /** Opens a connection like the one that gave these settings, in any thread. */
+  static async reopen(settings: PlainSettings): Promise<Connection> {
+    return Connection.#open(withSecureContext(settings));
   }
 
   static async #open(settings: LinkSettings, parent?: AbortSignal): Promise<Connection> {
@@ -59,6 +67,12 @@ export class Connection {
   /** Another connection to the same place, for commands that block. Closing this one closes it too. */
   dedicated(): Promise<Connection> {
     return Connection.#open(this.#settings, this.#scope.signal);
+  }
+
+  /** For `reopen`. It holds the password. */
+  plainSettings(): PlainSettings {
+    const { secureContext: _, ...plain } = this.#settings;
+    return plain;
   }
 
   /** Sends one command. Bulk replies are strings. */
@@ -111,11 +125,6 @@ export class Connection {
   /** The fields of INFO, for each primary. */
   async info(): Promise<Record<string, string>[]> {
     return (await this.callPrimaries("INFO", [])).map(infoFields);
-  }
-
-  /** A name for the primary that last served this key's slot. It is always "" on a server that is not a Cluster. */
-  primaryOf(key: string): string {
-    return this.#router instanceof ClusterRouter ? this.#router.primaryOf(key) : "";
   }
 
   /** For each primary of a Cluster, the slot ranges it serves. Empty on any other server. */

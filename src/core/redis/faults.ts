@@ -87,9 +87,24 @@ export function closed(): OnceguardError {
   return new OnceguardError("CLOSED", "The guard is closed.");
 }
 
+const OUTCOME_UNKNOWN = " The command's outcome is unknown.";
+const NOT_SENT = " The command was not sent.";
+
 /** The same fault, for a command that was already on its way. */
 export function inFlight({ code, message }: OnceguardError): OnceguardError {
-  return new OnceguardError(code, `${message} The command's outcome is unknown.`, { outcomeUnknown: true });
+  return new OnceguardError(code, message + OUTCOME_UNKNOWN, { outcomeUnknown: true });
+}
+
+export function notSent(reason: string): OnceguardError {
+  return new OnceguardError("REDIS_UNAVAILABLE", reason + NOT_SENT);
+}
+
+/** The fault of one command, for a call that took several tries or none. */
+export function withOutcome(error: OnceguardError, outcomeUnknown: boolean): OnceguardError {
+  if (error.outcomeUnknown === outcomeUnknown) return error;
+  const reason = error.message.replace(OUTCOME_UNKNOWN, "").replace(NOT_SENT, "");
+  const message = outcomeUnknown ? `${reason} An earlier try may have taken effect.` : reason;
+  return new OnceguardError(error.code, message, { cause: error.cause, outcomeUnknown });
 }
 
 /** Of the failures of several servers, the one to report: one that a person must fix, before one that may pass. */

@@ -1,13 +1,27 @@
-import { isTransient, OnceguardError } from "../errors.js";
-import { closed } from "./faults.js";
+import { isTransient, type OnceguardError } from "../errors.js";
+import { closed, notSent } from "./faults.js";
 import { backOff } from "./scope.js";
 import type { Wire } from "./wire.js";
 
 /** Writes to the wire before it returns. */
 export type Action<T> = (wire: Wire) => Promise<T>;
 
+/** Whether a primary is still the one that others turn to. "unsure": not everyone who could know was reached. */
+export type Standing = "primary" | "replaced" | "unsure";
+
+/** What Sentinels or a Cluster know of a primary, and the primary itself does not. */
+export interface Failover {
+  /** Names the primary that serves this key now. */
+  primaryOf(key: string): string;
+  /** How many replicas could take its place, as last heard; undefined if that is kept from this user. */
+  replicasOf(key: string): number | undefined;
+  /** Asks afresh. A primary counts as replaced from the start of a failover. */
+  standingOf(primary: string): Promise<Standing>;
+}
+
 /** Decides which server gets a command. */
 export interface Router {
+  readonly failover?: Failover;
   run<T>(key: string | undefined, action: Action<T>): Promise<T>;
   runOnPrimaries<T>(action: Action<T>): Promise<T[]>;
   /** A new wire, for the caller alone, to the server that has `key`. */
@@ -43,8 +57,7 @@ export class Link {
     return new Promise((resolve, fail) => {
       const timer = setTimeout(() => {
         this.#waiters.delete(waiter);
-        const reason = this.#lastFault?.message ?? "The connection to Redis is not back yet.";
-        fail(new OnceguardError("REDIS_UNAVAILABLE", `${reason} The command was not sent.`));
+        fail(notSent(this.#lastFault?.message ?? "The connection to Redis is not back yet."));
       }, this.timeout);
       const waiter: Waiter = { timer, fail, start: (wire) => resolve(action(wire)) };
       this.#waiters.add(waiter);

@@ -6,11 +6,15 @@ import { type Address, parseAddress } from "./address.js";
 import type { ConnectionOptions } from "./types.js";
 
 /** An address and options, merged and checked. Times are in milliseconds. */
-export interface LinkSettings extends Address {
+export interface PlainSettings extends Address {
   connectTimeout: number;
   timeout: number;
   heartbeat: number;
   channelPrefix: string;
+  pem: { ca?: string; cert?: string; key?: string };
+}
+
+export interface LinkSettings extends PlainSettings {
   secureContext?: SecureContext;
 }
 
@@ -45,22 +49,23 @@ export function readSettings(written: string | undefined, given: ConnectionOptio
     throw invalid("A certificate was given, but the address does not use TLS. Use rediss:// or ssl=true.");
   }
   if (!cert !== !key) throw invalid("tlsCert and tlsKey must be given together.");
-  return {
+  return withSecureContext({
     ...address,
     connectTimeout: options.connectTimeout ?? Math.min(address.connectTimeout ?? 5000, DAY),
     timeout: options.timeout ?? Math.min(address.asyncTimeout ?? address.syncTimeout ?? 5000, DAY),
     heartbeat: options.heartbeat ?? (address.heartbeat && address.heartbeat > 0 ? address.heartbeat : 5000),
     channelPrefix: options.channelPrefix ?? address.channelPrefix ?? "",
     tlsSkipVerify: options.tlsSkipVerify ?? address.tlsSkipVerify,
-    secureContext: address.tls ? secureContext(address, { ca, cert, key }) : undefined,
-  };
+    pem: { ca, cert, key },
+  });
 }
 
-function secureContext(address: Address, files: { ca?: string; cert?: string; key?: string }): SecureContext {
+export function withSecureContext(settings: PlainSettings): LinkSettings {
+  if (!settings.tls) return settings;
   try {
     // Node would pass over a damaged CA in silence.
-    if (files.ca) new X509Certificate(files.ca);
-    return createSecureContext({ ...files, ...address.tlsVersions });
+    if (settings.pem.ca) new X509Certificate(settings.pem.ca);
+    return { ...settings, secureContext: createSecureContext({ ...settings.pem, ...settings.tlsVersions }) };
   } catch (error) {
     throw invalid(`tlsCa, tlsCert or tlsKey cannot be read: ${messageOf(error)}`);
   }

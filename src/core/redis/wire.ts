@@ -9,6 +9,7 @@ import { inFlight, refusal } from "./faults.js";
 
 const AS_TEXT = { replyEncoding: "utf8" } as const;
 const AS_BYTES = {};
+const CHECKS_PER_TIMEOUT = 16;
 
 /** The constructor runs its arguments through `Array.flat`, which costs more than writing them out. Text needs none of it. */
 function commandOf(name: string, args: Argument[], asBytes: boolean): Command {
@@ -22,7 +23,8 @@ function commandOf(name: string, args: Argument[], asBytes: boolean): Command {
 
 /** A command that awaits its reply. Replies come in order, so these form a queue. */
 interface Pending {
-  deadline: number;
+  /** Milliseconds for which it asks the server to hold its reply. */
+  blocking: number;
   next?: Pending;
 }
 
@@ -36,6 +38,8 @@ export class Wire {
   #oldest?: Pending;
   #newest?: Pending;
   #watchdog?: NodeJS.Timeout;
+  /** For how long this command has been the oldest with no byte arriving. */
+  #silence?: { oldest: Pending; bytesRead: number; ms: number };
 
   /** Takes over a connected socket. Commands may be sent once `client.connect()` has resolved. */
   constructor(
@@ -82,7 +86,6 @@ export class Wire {
     if (this.#oldest) this.send("PING", []).catch(() => {});
   }
 
-  /** Applies to the commands sent from now on. */
   setTimeout(timeout: number): void {
     this.timeout = timeout;
     clearTimeout(this.#watchdog);
@@ -107,7 +110,7 @@ export class Wire {
   }
 
   #expect(blocking: number): void {
-    const pending = { deadline: Math.max(performance.now() + this.timeout, this.#newest?.deadline ?? 0) + blocking };
+    const pending = { blocking };
     if (this.#newest) this.#newest.next = pending;
     else this.#oldest = pending;
     this.#newest = pending;
@@ -132,19 +135,31 @@ export class Wire {
     throw refused;
   };
 
-  /** One timer serves all commands: it follows the oldest, and never sleeps past a deadline that a new one could set. */
+  /**
+   * Only silence times out: a reply that is still arriving never does, however slowly it comes. The silence is counted
+   * in checks and not by the clock, so the time for which this process was too busy to read or write is left out.
+   */
   readonly #check = (): void => {
     const oldest = this.#oldest;
     this.#watchdog = undefined;
     if (!oldest || this.#reason) return;
-    const left = oldest.deadline - performance.now();
-    this.#watchdog = setTimeout(this.#check, Math.min(Math.max(left, 1), this.timeout));
-    if (left > 0) return;
-    // After a stall of this process, timers run before the socket is read: the reply may be there already.
+    const step = Math.ceil(this.timeout / CHECKS_PER_TIMEOUT);
+    this.#watchdog = setTimeout(this.#check, step);
+    if (this.#silence === undefined || this.#wasHeard) {
+      this.#silence = { oldest, bytesRead: this.socket.bytesRead, ms: 0 };
+      return;
+    }
+    this.#silence.ms += step;
+    if (this.#silence.ms < this.timeout + oldest.blocking) return;
+    // Timers run before the socket is read, so the reply may be there already.
     setImmediate(() => {
-      if (this.#oldest !== oldest) return;
+      if (this.#wasHeard) return;
       const waited = formatDuration(this.timeout);
       this.end(new OnceguardError("TIMEOUT", `Redis at ${this.label} did not answer within ${waited}.`));
     });
   };
+
+  get #wasHeard(): boolean {
+    return this.#silence?.oldest !== this.#oldest || this.#silence?.bytesRead !== this.socket.bytesRead;
+  }
 }

@@ -1,4 +1,4 @@
-import { warnOfSlowStop } from "../lease/slow-stop.js";
+import { awaitStop } from "../handler-call.js";
 import { callable, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { Job } from "./job.js";
@@ -38,7 +38,7 @@ export function createSchedule(session: Session): Schedule {
     callable(work, "The work");
     const job = new Job(Scheduler.of(session.engine), key, await planFor(key, readOptions(options)), work);
     await job.start();
-    return { name, stop: () => warnOfSlowStop(session.engine, `schedule ${name}`, job.stop()) };
+    return { name, stop: () => awaitStop(job, job.stop()) };
   }
 
   return Object.assign(schedule, scheduleOperator(session));

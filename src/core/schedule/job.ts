@@ -3,7 +3,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Result } from "../engine/step.js";
 import type { Watch } from "../engine/wakeups.js";
-import { isGranted, isStale, refresh } from "../lease/claim.js";
+import { OnceguardError, shown } from "../errors.js";
+import { HandlerCall } from "../handler-call.js";
+import { splitField } from "../key.js";
+import { acquire, isGranted } from "../lease/claim.js";
 import type { Holder } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
 import type { Alarm, Sleeper } from "./clock.js";
@@ -43,18 +46,19 @@ export class Job implements Sleeper {
 
   async start(): Promise<void> {
     const { engine, clock } = this.scheduler;
+    // Or the first tick of a short lease would have to wait for that.
+    if (!engine.renewer.isReadyFor(this.plan.settings.lease)) await engine.renewer.connect();
     const joined = await engine.run(TICK, { key: this.key, terms: this.plan.start });
     clock.observe(joined);
-    this.awaited = this.plan.firstTick(joined.now, joined.detail as number | undefined);
+    this.awaited = this.plan.firstTick(joined.now, timeIn(joined));
     this.forgetStop = engine.stopOnClose(() => this.stop());
     this.watch = engine.wakeups.watch(this.key, () => this.wake());
-    // The caller gets its job before any work starts, so that the work can refer to it.
-    await this.visit(true);
+    await this.visit();
   }
 
   wake(): void {
     if (this.isVisiting) this.wasWoken = true;
-    else if (this.stopping === undefined) void this.visit(false);
+    else if (this.stopping === undefined) void this.visit();
   }
 
   stop(): Promise<void> {
@@ -62,7 +66,7 @@ export class Job implements Sleeper {
     return this.stopping;
   }
 
-  private async visit(isFirst: boolean): Promise<void> {
+  private async visit(): Promise<void> {
     const { engine, clock } = this.scheduler;
     const { lease } = this.plan.settings;
     const { tick, next, terms } = this.plan.visitAt(clock.now(), this.awaited);
@@ -72,23 +76,14 @@ export class Job implements Sleeper {
       terms,
       payload: this.holder?.isHandedOver ? undefined : this.holder?.token,
     };
-    let returnAt = Number.POSITIVE_INFINITY;
+    let returnAt: number;
     this.isVisiting = true;
     this.wasWoken = false;
     this.tasks++;
     engine.wakeups.listen();
     try {
-      let answer = await engine.run(TICK, step);
-      if (isStale(answer, lease)) answer = await refresh(engine, TICK, step, lease);
-      clock.observe(answer);
-      this.scheduler.clearFault(this.key);
-      this.mayHoldUnheardGrant = false;
-      const detail = answer.detail as number | undefined;
-      // A grant that was found again says nothing about the tick offered this time.
-      const wasHeard = answer.outcome !== "untimely" && !(isGranted(answer) && tick > 0 && (detail ?? tick) !== tick);
-      if (wasHeard) this.awaited = next;
-      if (isGranted(answer)) void this.run(answer, detail ?? tick, isFirst);
-      returnAt = Math.min(this.nextVisit(answer.now), isGranted(answer) ? returnAt : (detail ?? returnAt));
+      const claim = { engine, length: lease, isHeldHere: true, ask: () => engine.run(TICK, step) };
+      returnAt = await acquire(claim, (answer) => this.accept(answer, tick, next));
     } catch (error) {
       this.mayHoldUnheardGrant = true;
       if (!engine.isClosing) this.scheduler.reportFault(this.key, error);
@@ -99,14 +94,37 @@ export class Job implements Sleeper {
     this.endTask();
   }
 
-  private async run(grant: Result, tick: number, isFirst: boolean): Promise<void> {
+  /** Starts the run, if the visit was granted one. Returns when to visit again. */
+  private accept(answer: Result, offered: number, next: number): number {
+    const { engine, clock } = this.scheduler;
+    const time = timeIn(answer);
+    const holder = isGranted(answer) && engine.renewer.hold(this.key, this.token, this.plan.settings.lease, answer);
+    clock.observe(answer);
+    this.scheduler.clearFault(this.key);
+    this.mayHoldUnheardGrant = false;
+    // A grant that was found again says nothing about the tick offered this time.
+    const wasHeard = answer.outcome !== "untimely" && !(holder && offered > 0 && (time ?? offered) !== offered);
+    if (wasHeard) this.awaited = next;
+    if (answer.extraEvents.some(([, key, outcome]) => key === this.key && outcome === "missed")) this.reportMissed();
+    if (!holder) return Math.min(this.nextVisit(answer.now), time ?? Number.POSITIVE_INFINITY);
+    void this.run(holder, time ?? offered);
+    return this.nextVisit(answer.now);
+  }
+
+  private reportMissed(): void {
+    const message = `Schedule ${shown(splitField(this.key)[1])} missed one or more ticks, since no process could start them in time.`;
+    this.scheduler.engine.warn(new OnceguardError("GAP", message));
+  }
+
+  private async run(holder: Holder, tick: number): Promise<void> {
     const { engine } = this.scheduler;
-    const holder = engine.renewer.hold(this.key, this.token, this.plan.settings.lease, grant);
     this.holder = holder;
     this.token = newToken();
     this.tasks++;
-    if (isFirst) await nextTurn();
-    const isTickQueued = await runTick(engine, this.plan, holder, tick, this.work);
+    // The caller gets its job before any work starts, and work that blocks delays nothing that came with its tick.
+    await nextTurn();
+    const call = new HandlerCall([engine, this]);
+    const isTickQueued = await runTick(engine, this.plan, holder, tick, this.work, call);
     if (this.holder === holder) this.holder = undefined;
     if (isTickQueued) this.wake();
     this.endTask();
@@ -143,4 +161,8 @@ export class Job implements Sleeper {
     // Otherwise it only lets another timing take over sooner, so a failure costs nothing.
     else await engine.run(TICK, step).catch(() => {});
   }
+}
+
+function timeIn({ detail }: Result): number | undefined {
+  return detail === undefined ? undefined : Number(detail);
 }

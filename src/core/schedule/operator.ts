@@ -24,7 +24,8 @@ const readRelease = optionsReader("release", { hold: flag() });
 export function scheduleOperator(session: Session): Pick<Schedule, keyof Schedule> {
   function run(verb: string, name: string, fields?: object, token?: string): Promise<Result> {
     const terms = session.terms({ action: `schedule.${verb}`, ...fields });
-    return session.engine.run(OPERATOR, { key: scheduleField(name), token, terms });
+    const key = scheduleField(name);
+    return session.engine.run(OPERATOR, { key, token, terms, order: key });
   }
 
   async function change<Status extends string>(

@@ -19,7 +19,7 @@ export type ScheduleSettings = Settings<typeof scheduleRules>;
 
 /** A tick that is no later than this was not missed, whatever delayed it. */
 const PROMPT = 1000;
-/** How late a tick may start that a process was waiting for, unless the next one comes first. */
+/** How late a tick may start, unless the next one comes first. */
 const PATIENCE = 60_000;
 
 /** What a process tells Redis when it attends to a schedule. */
@@ -58,13 +58,13 @@ export class Plan {
     this.hold = session.terms({ action: "schedule.release", outcome: "held" });
   }
 
-  /** The tick that a new process waits for. `owedAfter` is the schedule's cursor if a tick is overdue. */
+  /** The tick that a new process waits for. `owedAfter` is given if a tick is overdue. */
   firstTick(now: number, owedAfter: number | undefined): number {
     if (owedAfter !== undefined) {
       const owed = this.timing.next(owedAfter);
-      // A quick restart is not downtime.
-      const isPrompt = now < Math.min(owed + PROMPT, this.timing.next(owed));
-      if (isPrompt || this.settings.missed === "latest") return owed;
+      // A restart is not downtime.
+      const isInTime = now < Math.min(owed + PATIENCE, this.timing.next(owed));
+      if (isInTime || this.settings.missed === "latest") return owed;
     }
     return this.timing.next(now);
   }

@@ -1,5 +1,6 @@
 import type { Engine } from "../engine/engine.js";
 import { messageOf, OnceguardError, shown } from "../errors.js";
+import type { HandlerCall } from "../handler-call.js";
 import { splitField } from "../key.js";
 import { LeaseContext } from "../lease/context.js";
 import { type Holder, leaseLost } from "../lease/holder.js";
@@ -25,20 +26,24 @@ export async function runTick(
   holder: Holder,
   tick: number,
   work: ScheduleWork,
+  call: HandlerCall,
 ): Promise<boolean> {
   let ending = plan.complete;
   try {
-    await work(new RunContext(holder, tick));
+    // Other work may have kept the event loop since the tick was granted.
+    if (!holder.isTrusted) throw leaseLost(holder.key);
+    await call.start(work, new RunContext(holder, tick), undefined);
   } catch (cause) {
     ending = plan.settings.onCrash === "hold" && holder.isAsGoodAsCrashed(cause) ? plan.hold : plan.fail;
     const message = `A run of schedule ${shown(splitField(holder.key)[1])} failed: ${messageOf(cause)}`;
     engine.warn(new OnceguardError("HANDLER_FAILED", message, { cause }));
   }
+  call.end();
   if (holder.isHandedOver) return false;
   try {
     const { outcome, resent, detail } = await holder.finish(TICK, ending);
     if (outcome === "lost" && !resent) engine.warn(leaseLost(holder.key));
-    return detail === 1;
+    return Number(detail) === 1;
   } catch (error) {
     engine.warn(error);
     return false;

@@ -11,7 +11,7 @@ local function newSchedule(timing)
   }
 end
 
--- Terms: timing. Outcomes: created, changed, joined. Detail: the cursor, if a tick is overdue.
+-- Terms: timing. Outcomes: created, changed, joined. Detail: if a tick is overdue, the time after which ticks are owed.
 steps['schedule.start'] = function(key, _, terms)
   local schedule, outcome = loadSchedule(key), 'joined'
   if not schedule then
@@ -24,7 +24,8 @@ steps['schedule.start'] = function(key, _, terms)
   schedule.timing, schedule.newest, schedule.seenAt, schedule.left = terms.timing, terms.timing, now, false
   saveSchedule(key, schedule)
   logged = outcome ~= 'joined'
-  return outcome, 0, 0, schedule.nextTick > 0 and schedule.nextTick <= now and schedule.cursor
+  local isOverdue = schedule.nextTick > 0 and schedule.nextTick <= now
+  return outcome, 0, 0, isOverdue and math.max(schedule.cursor, schedule.nextTick - 1)
 end
 
 -- One timing is in force at a time: that of the process that started last, or another once nobody serves that one.

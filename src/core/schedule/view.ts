@@ -5,23 +5,14 @@ import { isoTime } from "../time.js";
 import type { TimingFields } from "./timing.js";
 import type { FinishedRun, ScheduleState } from "./types.js";
 
-type ScheduleReply = [
-  field: Buffer,
-  timing: Buffer,
-  paused: number,
-  nextTick: number,
-  queued: number,
-  skipped: number,
-  seenAt: number,
-  runTick: number,
-  lease: Reply[],
-  lastRun: Reply[],
-];
-type RunReply = [outcome: Buffer, tick: number, fence: number, attempt: number, end: number, who: Buffer, link: Buffer];
+type ScheduleReply = [field: Buffer, timing: Buffer, ...Reply[]];
+type RunReply = [outcome: Buffer, tick: Reply, fence: Reply, attempt: Reply, end: Reply, who: Buffer, link: Buffer];
 
 /** Reads what `viewSchedule` in operator.lua made. */
 export function scheduleState(reply: Reply | undefined): ScheduleState {
-  const [field, timing, paused, nextTick, queued, skipped, seenAt, runTick, lease, lastRun] = reply as ScheduleReply;
+  const [field, timing, ...rest] = reply as ScheduleReply;
+  const [paused, nextTick = 0, queued = 0, skipped = 0, seenAt = 0, runTick = 0] = rest.slice(0, 6).map(Number);
+  const [lease, lastRun] = rest.slice(6) as [Reply[], Reply[]];
   const run = lease.length > 0 ? { ...leaseView(lease), tick: isoTime(runTick) } : undefined;
   return {
     name: splitField(String(field))[1],
@@ -40,11 +31,11 @@ export function scheduleState(reply: Reply | undefined): ScheduleState {
 function finishedRun([outcome, tick, fence, attempt, end, who, link]: RunReply): FinishedRun {
   return {
     outcome: String(outcome) as FinishedRun["outcome"],
-    tick: isoTime(tick),
-    fence,
-    attempt,
-    startedAt: isoTime(fence / 1000),
-    finishedAt: isoTime(end),
+    tick: isoTime(Number(tick)),
+    fence: Number(fence),
+    attempt: Number(attempt),
+    startedAt: isoTime(Number(fence) / 1000),
+    finishedAt: isoTime(Number(end)),
     ...(who.length > 0 && { who: String(who) }),
     ...(link.length > 0 && { link: String(link) }),
   };

@@ -1,4 +1,5 @@
 import type { Engine } from "../engine/engine.js";
+import type { Reply } from "../engine/step.js";
 import { OnceguardError } from "../errors.js";
 import { isObject, readStored } from "./json.js";
 import { linkTo } from "./plan.js";
@@ -7,7 +8,7 @@ import { type Answer, type Job, recordOf } from "./steps.js";
 import type { TrackResponse } from "./types.js";
 
 /** As tracker.lua sends it. The time left is -2 where there is no value, and -1 where it has no end. */
-type Found = [value?: Buffer, msLeft?: number, cleared?: number, publishError?: Buffer];
+type Found = [value?: Buffer, msLeft?: Reply, cleared?: Reply, publishError?: Buffer];
 
 const NOTHING: Found = [];
 const warnedOfPublishing = new WeakSet<Engine>();
@@ -23,7 +24,8 @@ export function respond(engine: Engine, job: Job, { outcome, detail }: Answer): 
   };
   if (outcome === "added" && detail === undefined) return response;
 
-  const [value, msLeft = -2, cleared, publishError] = (detail ?? NOTHING) as Found;
+  const [value, left = -2, cleared, publishError] = (detail ?? NOTHING) as Found;
+  const msLeft = Number(left);
   if (publishError !== undefined) warnOfPublishing(engine, plan.channel, String(publishError));
   const state = msLeft === -2 ? null : readStored(String(value));
   const stored = { state, ttlRemaining: msLeft < 0 ? null : Math.ceil(msLeft / 1000) };
@@ -33,7 +35,7 @@ export function respond(engine: Engine, job: Job, { outcome, detail }: Answer): 
   const heldBy = run === undefined ? null : { ...run, url: linkTo(run, plan.settings) ?? null };
   if (request.update !== undefined) {
     const { status, errorMessage, errorDetails } = request.update.fields;
-    return { ...response, status, errorMessage, errorDetails, inProgressCleared: cleared === 1, heldBy };
+    return { ...response, status, errorMessage, errorDetails, inProgressCleared: Number(cleared) === 1, heldBy };
   }
   if (outcome !== "running" && outcome !== "duplicate") return response;
   return {

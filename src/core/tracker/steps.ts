@@ -62,6 +62,7 @@ export function runAtOnce(engine: Engine, store: Store, job: Job): Promise<Answe
     terms: plan.terms,
     payload: payloadOf(job),
     touches: sibling === undefined ? [key] : [key, sibling],
+    order: request.stem,
   };
   return engine.run(TRACKER, step, store.beside(key));
 }
@@ -76,7 +77,7 @@ export async function runInOrder(engine: Engine, store: Store, job: Job): Promis
   const { fields, startsWork } = plan.terms;
   const run = (step: string, key: string): Promise<Answer> => {
     const terms = new Terms({ ...fields, step, alone: true }, startsWork && step === fields.action);
-    const part = { key: `track:${key}`, token: nextToken(), terms, payload, touches: [key] };
+    const part = { key: `track:${key}`, token: nextToken(), terms, payload, touches: [key], order: request.stem };
     return engine.run(TRACKER, part, store.beside(key));
   };
 

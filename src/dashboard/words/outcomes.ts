@@ -32,6 +32,7 @@ const EVENTS = table({
   freed: ["plain", "Reset", "freed by hand"],
   "marked-done": ["good", "Marked done", "by hand"],
   changed: ["plain", "Not reset", "it was no longer as the person had seen it"],
+  deferred: ["plain", "Waiting", "its work is running elsewhere"],
   dead: ["bad", "Gave up", "now a dead letter"],
   requeued: ["plain", "Replayed", "dead letter put back in its queue"],
   discarded: ["plain", "Discarded", "dead letter deleted"],

@@ -1,8 +1,11 @@
 // Keeps one export going: takes the sink's lease or stands by, and retries through faults of Redis and of the target.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Reply } from "../../engine/step.js";
 import { isTransient, messageOf, OnceguardError } from "../../errors.js";
 import { splitField } from "../../key.js";
+import { acquire, isGranted } from "../../lease/claim.js";
+import type { Holder } from "../../lease/holder.js";
 import { newToken } from "../../lease/token.js";
 import { abortSignal, callable, duration, flag, optional, optionsReader } from "../../options.js";
 import type { Session } from "../../session.js";
@@ -106,22 +109,29 @@ export class Exporter {
     const { session, key, token, settings } = this;
     const step = { key, token, terms: session.terms({ action: "sink.claim", lease: settings.lease }) };
     const home = await homeOf(session);
-    for (let seen: unknown; !this.isStopping; await this.pause(POLL_INTERVAL)) {
-      const claim = await runSinkStep(session, step);
-      if (claim.outcome === "claimed") {
-        const note: Note = claim.detail === undefined ? await this.firstNote() : JSON.parse(String(claim.detail));
-        this.token = newToken();
-        return new Tenure(
-          session,
-          session.engine.renewer.hold(key, token, settings.lease, claim, home),
-          this.target,
-          note,
-        );
-      }
-      seen ??= claim.detail;
-      if (!settings.follow && claim.detail !== seen) break;
+    const { engine } = session;
+    const claim = { engine, length: settings.lease, isHeldHere: true, ask: () => runSinkStep(session, step) };
+    for (let seen: number | undefined; !this.isStopping; await this.pause(POLL_INTERVAL)) {
+      const { holder, detail } = await acquire(claim, (answer) => ({
+        holder: isGranted(answer) && engine.renewer.hold(key, token, settings.lease, answer, home),
+        detail: answer.detail,
+      }));
+      if (holder) return this.startTenure(holder, detail);
+      seen ??= Number(detail);
+      if (!settings.follow && Number(detail) !== seen) break;
     }
     return undefined;
+  }
+
+  private async startTenure(holder: Holder, stored: Reply | undefined): Promise<Tenure> {
+    try {
+      const note: Note = stored === undefined ? await this.firstNote() : JSON.parse(String(stored));
+      this.token = newToken();
+      return new Tenure(this.session, holder, this.target, note);
+    } catch (error) {
+      holder.stop();
+      throw error;
+    }
   }
 
   private async firstNote(): Promise<Note> {

@@ -1,4 +1,4 @@
-import type { TermsFields } from "../../engine/step.js";
+import type { Reply, TermsFields } from "../../engine/step.js";
 import { nameText, splitField } from "../../key.js";
 import type { Session } from "../../session.js";
 import { isoTime } from "../../time.js";
@@ -25,7 +25,7 @@ export function createSink(session: Session, name: string): Sink {
   };
 }
 
-type Listed = [field: Buffer, note: Buffer, fence?: number, terms?: Buffer];
+type Listed = [field: Buffer, note: Buffer, fence?: Reply, terms?: Buffer];
 
 export async function listSinks(session: Session, only?: string): Promise<SinkState[]> {
   const { detail } = await runSinkStep(session, { key: "sink:", terms: session.terms({ action: "sink.list" }) });
@@ -35,7 +35,7 @@ export async function listSinks(session: Session, only?: string): Promise<SinkSt
     const state = { name: splitField(String(field))[1], lag: await readLag(session.engine, cursor), ...shown };
     if (fence === undefined) return state;
     const { who, link }: TermsFields = JSON.parse(String(terms));
-    return { ...state, exporter: { who, ...(link && { link }), since: isoTime(fence / 1000) } };
+    return { ...state, exporter: { who, ...(link && { link }), since: isoTime(Number(fence) / 1000) } };
   });
   return (await Promise.all(states)).sort((a, b) => a.name.localeCompare(b.name));
 }

@@ -1,0 +1,31 @@
+/** Holds calls back while a check is under way, then starts them all at once, so that no later call overtakes them. */
+export class Gate {
+  private waiting: { start(): void; reject(error: unknown): void }[] | undefined;
+
+  get isShut(): boolean {
+    return this.waiting !== undefined;
+  }
+
+  /** Joins the calls that wait. The first of them makes the check, and if that fails they all do. */
+  after<T>(check: () => Promise<unknown>, start: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.waiting === undefined) this.shut(check());
+      this.waiting?.push({ start: () => resolve(start()), reject });
+    });
+  }
+
+  private shut(checking: Promise<unknown>): void {
+    const waiting: typeof this.waiting = [];
+    this.waiting = waiting;
+    checking.then(
+      () => {
+        this.waiting = undefined;
+        for (const { start } of waiting) start();
+      },
+      (error: unknown) => {
+        this.waiting = undefined;
+        for (const { reject } of waiting) reject(error);
+      },
+    );
+  }
+}

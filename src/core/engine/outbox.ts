@@ -1,0 +1,60 @@
+// The steps that wait to be sent, and which of them make the next batch.
+//
+// Of two batches in flight, Redis can refuse the first and run the second: it may lack the script, or be loading its
+// data, for just that long. So steps that must keep their order are never in two batches at once.
+import { OnceguardError } from "../errors.js";
+import { withOutcome } from "../redis/faults.js";
+import { MAX_STEPS } from "./frame.js";
+import { Queue } from "./queue.js";
+import type { Result, Step } from "./step.js";
+
+const MAX_BATCH_CHARACTERS = 256 * 1024;
+
+export interface Pending {
+  step: Step;
+  resolve(result: Result): void;
+  reject(error: unknown): void;
+  /** When Redis first failed to answer while this step waited; 0 if it never has. */
+  troubledSince: number;
+  /** An earlier copy may have taken effect. */
+  resent: boolean;
+  /** The largest batch that it may be in. */
+  maxBatch: number;
+}
+
+export class Outbox extends Queue<Pending> {
+  private readonly ordersInFlight = new Set<string>();
+
+  /** At most `size` steps, and none if the first ones all have to wait. Give the batch to `landed` once it has. */
+  nextBatch(size: number): Pending[] {
+    const batch: Pending[] = [];
+    const passedOver: Pending[] = [];
+    let [limit, characters, hasOrder] = [size, 0, false];
+    while (this.length > 0 && characters < MAX_BATCH_CHARACTERS && passedOver.length < MAX_STEPS) {
+      limit = Math.min(limit, (this.first as Pending).maxBatch);
+      if (batch.length >= limit) break;
+      const pending = this.shift() as Pending;
+      const { key, payload, weight, order } = pending.step;
+      if (order !== undefined && this.ordersInFlight.has(order)) {
+        passedOver.push(pending);
+        continue;
+      }
+      hasOrder ||= order !== undefined;
+      characters += key.length + (payload?.length ?? 0) + (weight ?? 0);
+      batch.push(pending);
+    }
+    this.putBack(passedOver);
+    if (hasOrder) for (const { step } of batch) if (step.order !== undefined) this.ordersInFlight.add(step.order);
+    return batch;
+  }
+
+  landed(batch: Pending[]): void {
+    if (this.ordersInFlight.size === 0) return;
+    for (const { step } of batch) if (step.order !== undefined) this.ordersInFlight.delete(step.order);
+  }
+}
+
+/** Rejects a step with an error that says truly whether this step may have taken effect. */
+export function giveUp(pending: Pending, error: unknown): void {
+  pending.reject(error instanceof OnceguardError ? withOutcome(error, pending.resent) : error);
+}

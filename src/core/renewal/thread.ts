@@ -1,0 +1,213 @@
+// The holders' end of the renewal thread. A process has one such thread, for all its guards. It starts with the first
+// lease, keeps no program alive, and ends a while after the last guard has closed.
+import { performance } from "node:perf_hooks";
+import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import type { SecondLinkSettings } from "../engine/second-link.js";
+import { messageOf, OnceguardError } from "../errors.js";
+import { type Order, type Place, type Report, sharedClock, type ThreadData } from "./messages.js";
+import { type Entry, Page, slotSizeFor } from "./table.js";
+import source from "./thread-main.ts?script";
+
+const IDLE_LIFE = 30_000;
+const RESTART_AFTER = 1000;
+
+/** Hears how the renewals of one lease went. Times are those of `performance.now()`. */
+export interface Listener {
+  onRenewed(sentAt: number): void;
+  onRefused(): void;
+}
+
+export interface Slot {
+  readonly page: Page;
+  readonly index: number;
+  /** The free slots of its size. */
+  readonly free: Slot[];
+  version: number;
+  listener: Listener | undefined;
+}
+
+interface Link {
+  /** What a new thread has to be told. */
+  orders: Order[];
+  warn(warning: OnceguardError): void;
+  onConnected?: (() => void) | undefined;
+}
+
+let shared: RenewalThread | undefined;
+
+export class RenewalThread {
+  private readonly pages: { page: Page; slots: Slot[] }[] = [];
+  private readonly freeBySize = new Map<number, Slot[]>();
+  private readonly links = new Map<number, Link>();
+  private readonly looks = new Int32Array(new SharedArrayBuffer(4));
+  private worker!: Worker;
+  private port!: MessagePort;
+  private lastId = 0;
+  /** The thread has been asked to look by this time, and had then looked `askedAfter` times. */
+  private askedBy = Number.POSITIVE_INFINITY;
+  private askedAfter = 0;
+  /** The shared clock less `performance.now()`. */
+  private clockAhead = sharedClock() - performance.now();
+  private timer: NodeJS.Timeout | undefined;
+
+  /** Throws where this process may not start a thread. */
+  static get(): RenewalThread {
+    shared ??= new RenewalThread();
+    return shared;
+  }
+
+  private constructor() {
+    this.start();
+  }
+
+  addLink(settings: SecondLinkSettings, warn: Link["warn"]): number {
+    const link = ++this.lastId;
+    this.links.set(link, { orders: [], warn });
+    this.tell(link, { do: "add link", link, settings });
+    return link;
+  }
+
+  addPlace(place: Place): number {
+    const id = ++this.lastId;
+    this.tell(place.link, { do: "add place", id, ...place });
+    return id;
+  }
+
+  /** Resolves when the thread has tried to connect. */
+  connect(link: number): Promise<void> {
+    return new Promise((resolve) => {
+      (this.links.get(link) as Link).onConnected = resolve;
+      this.tell(link, { do: "connect", link });
+    });
+  }
+
+  closeLink(link: number): void {
+    this.tell(link, { do: "close", link });
+    this.links.get(link)?.onConnected?.();
+    this.links.delete(link);
+    if (this.links.size > 0) return;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.endIfIdle(), IDLE_LIFE).unref();
+  }
+
+  /** Has a lease renewed until it is dropped. Its `renewAt` is on the clock of `performance.now()`. */
+  keep(entry: Entry, listener: Listener): Slot {
+    const size = slotSizeFor(entry);
+    const slot = this.freeBySize.get(size)?.pop() ?? this.addPage(size);
+    entry.renewAt += this.clockAhead;
+    slot.listener = listener;
+    slot.version = slot.page.write(slot.index, entry);
+    // Any look that is still to come will find this lease.
+    const looks = Atomics.load(this.looks, 0);
+    if (entry.renewAt < this.askedBy || looks !== this.askedAfter) {
+      this.askedBy = entry.renewAt;
+      this.askedAfter = looks;
+      this.clockAhead = sharedClock() - performance.now();
+      this.port.postMessage({ do: "look", by: entry.renewAt } satisfies Order);
+    }
+    return slot;
+  }
+
+  drop(slot: Slot): void {
+    slot.page.clear(slot.index);
+    slot.listener = undefined;
+    slot.free.push(slot);
+  }
+
+  /** Takes in the reports that have come while the event loop was blocked. */
+  catchUp(): void {
+    for (let next = receiveMessageOnPort(this.port); next; next = receiveMessageOnPort(this.port)) {
+      this.hear(next.message);
+    }
+  }
+
+  private start(): void {
+    const { port1, port2 } = new MessageChannel();
+    const workerData: ThreadData = { port: port2, looks: this.looks };
+    // What the program preloads, such as a tracer or a loader, has no business in this thread.
+    const { NODE_OPTIONS: _, ...env } = process.env;
+    // Otherwise Node pipes the thread's output to the program's, which changes how that blocks and fails.
+    const apart = { execArgv: [], env, stdout: true, stderr: true };
+    try {
+      this.worker = new Worker(source, { ...apart, eval: true, workerData, transferList: [port2] });
+    } catch (cause) {
+      const message = `Leases are renewed from a worker thread, and none can be started: ${messageOf(cause)}. With Node's permission model, add --allow-worker.`;
+      throw new OnceguardError("PERMISSION_DENIED", message, { cause });
+    }
+    let fault: unknown = "it was ended";
+    this.worker.on("error", (error) => {
+      fault = error;
+    });
+    this.worker.on("exit", () => this.restartAfter(fault));
+    this.worker.unref();
+    this.port = port1.on("message", this.hear);
+    this.port.unref();
+  }
+
+  private restartAfter(cause: unknown): void {
+    const message = `The thread that renews leases failed, and is started again: ${messageOf(cause)}`;
+    for (const link of this.links.values()) {
+      link.warn(new OnceguardError("HANDLER_FAILED", message, { cause }));
+      link.onConnected?.();
+    }
+    setTimeout(() => {
+      if (shared !== this) return;
+      try {
+        this.start();
+      } catch (error) {
+        this.restartAfter(error);
+        return;
+      }
+      for (const { page } of this.pages) this.announce(page);
+      for (const { orders } of this.links.values()) for (const order of orders) this.port.postMessage(order);
+      this.port.postMessage({ do: "look", by: 0 } satisfies Order);
+    }, RESTART_AFTER).unref();
+  }
+
+  private endIfIdle(): void {
+    if (this.links.size > 0) return;
+    shared = undefined;
+    void this.worker.terminate();
+  }
+
+  private tell(link: number, order: Order): void {
+    this.links.get(link)?.orders.push(order);
+    this.port.postMessage(order);
+  }
+
+  /** Returns one of its slots. */
+  private addPage(size: number): Slot {
+    const page = new Page(size);
+    const free = this.freeBySize.get(size) ?? [];
+    const slots = Array.from({ length: page.slots }, (_, index) => ({
+      page,
+      index,
+      free,
+      version: 0,
+      listener: undefined,
+    }));
+    this.pages.push({ page, slots });
+    this.freeBySize.set(size, free);
+    this.announce(page);
+    free.push(...slots.slice(1));
+    return slots[0] as Slot;
+  }
+
+  private announce({ slotSize, memory }: Page): void {
+    this.port.postMessage({ do: "add page", slotSize, memory } satisfies Order);
+  }
+
+  private readonly hear = (report: Report): void => {
+    if (report.of === "connecting") this.links.get(report.link)?.onConnected?.();
+    else if (report.of === "fault") this.links.get(report.link)?.warn(new OnceguardError(report.code, report.message));
+    else {
+      const clockBehind = performance.now() - sharedClock();
+      for (const [page, index, version, sentAt] of report.renewals) {
+        const slot = this.pages[page]?.slots[index];
+        if (slot?.version !== version) continue;
+        if (sentAt === undefined) slot.listener?.onRefused();
+        else slot.listener?.onRenewed(sentAt + clockBehind);
+      }
+    }
+  };
+}
