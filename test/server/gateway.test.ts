@@ -4,7 +4,7 @@ import { request } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { makeCertificate } from "../support/certificates.js";
 import { tempFolder } from "../support/cli.js";
 import { latch, useRedis } from "../support/guard.js";
@@ -213,6 +213,17 @@ describe("another sender's secret", () => {
 });
 
 describe("forwarding", () => {
+  test("a run that outlasts the default wait is not sent again, but becomes a dead letter", async () => {
+    const realTimeout = setTimeout;
+    const spy = vi.spyOn(globalThis, "setTimeout");
+    spy.mockImplementation((then, ms, ...rest) => realTimeout(then, ms === 15 * 60_000 ? 300 : ms, ...rest));
+    onTestFinished(() => spy.mockRestore());
+    const { api, send, target } = await start({}, () => {});
+    await send({ id: 1 });
+    await expect.poll(() => api.read("queues"), SOON).toMatchObject({ queues: [{ dead: 1, retrying: 0 }] });
+    expect(target.received).toHaveLength(1);
+  });
+
   test("keeps the method, bytes, query and headers", async () => {
     const target = await startTarget();
     const { api } = await start({ key: "query.id", forward: `${target.url}/in?own=1`, headers: { "X-Key": "ours" } });
