@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { until } from "../../support/cluster.js";
+import { isInSync, until } from "../../support/cluster.js";
 import { startProxy } from "../../support/proxy.js";
 import type { TestRedis } from "../../support/redis.js";
 import { startSentinel } from "../../support/sentinel.js";
 import { LEASE, LONG_LEASE } from "../common.js";
 import { restart } from "../faults.js";
 import { DURABLE, frozenDuring, isPrimary, killReplica, onPrimaries, type Setup, untilReplicated } from "./servers.js";
+
+const USUAL_INFO_PERIOD = 10_000;
 
 export async function sentinel({ replicas, minReplicas }: { replicas: number; minReplicas: number }): Promise<Setup> {
   const group = await startSentinel({ replicas, args: DURABLE });
@@ -14,19 +16,34 @@ export async function sentinel({ replicas, minReplicas }: { replicas: number; mi
 
   async function follow(port: number, followers: TestRedis[]) {
     for (const { client } of followers) await client.replicaof("127.0.0.1", port);
-    await untilReplicated(followers);
   }
 
-  /** Sentinel would do this by itself, ten seconds later. */
-  async function regroup() {
-    const primary = await group.primary();
-    await follow(primary.port, allBut(primary));
+  async function isSettledOn(primary: TestRedis) {
+    for (const replica of allBut(primary)) if (!(await isInSync(replica))) return false;
     for (const { client } of group.sentinels) {
-      await until("the Sentinels agree", async () => {
-        const state = String(await client.call("SENTINEL", "MASTER", group.service));
-        return state.includes(`port,${primary.port},`) && state.includes("flags,master,link");
-      });
+      const state = String(await client.call("SENTINEL", "MASTER", group.service));
+      if (!state.includes(`port,${primary.port},`) || !state.includes("flags,master,link")) return false;
     }
+    return true;
+  }
+
+  /** How often the Sentinels ask the servers for their roles. Before Redis 7 that cannot be changed. */
+  const lookEvery = (ms: number) =>
+    Promise.allSettled(group.sentinels.map(({ client }) => client.call("SENTINEL", "DEBUG", "INFO-PERIOD", ms)));
+
+  /** Sentinel would do this by itself, ten seconds later. On a busy machine it may fail over once more meanwhile. */
+  async function regroup() {
+    let followed: TestRedis | undefined;
+    await until("the servers and the Sentinels agree", async () => {
+      const primary = await group.primary();
+      if (primary !== followed) await follow(primary.port, allBut(primary));
+      followed = primary;
+      return isSettledOn(primary);
+    });
+    // A Sentinel that last saw a server as a stray primary would undo that server's next promotion.
+    await lookEvery(200);
+    await untilReplicated(allBut(followed));
+    await lookEvery(USUAL_INFO_PERIOD);
   }
 
   /** Sooner than the Sentinels would notice its death, so that leases which it renewed last have not yet run out. */
@@ -97,6 +114,7 @@ export async function sentinel({ replicas, minReplicas }: { replicas: number; mi
         owner.tell("start long work", { key });
         // Only for this fault, since the Sentinels would in time point the replicas back at the primary's own port.
         await follow(link.port, allBut(old));
+        await untilReplicated(allBut(old));
         link.silence();
         await sleep(LONG_LEASE + random.below(LEASE / 2));
         for (const proxy of waysToReplicas) proxy.refuse();
