@@ -25,8 +25,7 @@ export function add(queue: DeliveryQueue, terms: Terms, token: string, addition:
   const start = `${JSON.stringify([key === label || (key ?? false), ...ids])}\n${text}`;
   const payload = bytes === undefined ? start : Buffer.concat([Buffer.from(start), bytes]);
   const weight = ID_WEIGHT * ids.length + (queue.kind === "gather" ? GATHER_WEIGHT : 0);
-  const order = key === undefined ? undefined : `${queue.id} ${key}`;
-  return queue.run(ADD, { key: queue.auditKey(label), terms, token, payload, weight, order });
+  return queue.run(ADD, { key: queue.auditKey(label), terms, token, payload, weight, order: key });
 }
 
 /** Where the value starts in a payload, which is stored whole. */

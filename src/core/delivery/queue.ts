@@ -82,11 +82,11 @@ export class DeliveryQueue {
 
   /** Declares the queue's keys in the step, and runs it. */
   run(program: Program, step: Step): Promise<Result> {
-    return this.engine.whenOpen((store) => {
-      const { partition, keys } = this.locate(store);
-      step.touches = keys;
-      return this.engine.run(program, step, partition);
-    });
+    const { engine } = this;
+    if (!engine.isOpen) return engine.whenOpen(() => this.run(program, step));
+    const { partition, keys } = this.locate(engine.opened);
+    step.touches = keys;
+    return engine.run(program, step, partition);
   }
 
   /** Reads values past Lua, which would spend a microsecond on each kilobyte. */

@@ -1,5 +1,6 @@
+import { performance } from "node:perf_hooks";
 import type { Program } from "../engine/program.js";
-import type { Reply, Result, Terms } from "../engine/step.js";
+import { forward, type Reply, type Result, type Terms } from "../engine/step.js";
 import { acquire } from "../lease/claim.js";
 import { type Job, listedJobs, readJobs } from "./job.js";
 import { CONSUME, RENEW } from "./programs.js";
@@ -59,11 +60,18 @@ export async function takeJobs<T>(queue: DeliveryQueue, step: TakeStep, taking: 
     const [stored, next, listed = []] = result.detail as [Reply[], Reply, Buffer[]?];
     const jobs = (await readJobs(queue, stored)).concat(listedJobs(listed, result.fence));
     const nextIn = Number(next) < 0 ? Number.POSITIVE_INFINITY : Number(next);
-    return Object.assign(result, { take: { token: step.token, result, jobs, nextIn } });
+    return { ...result, readAt: performance.now(), take: { token: step.token, result, jobs, nextIn } };
   }
 
   try {
-    return await acquire({ engine, length, isHeldHere, ask, withdraw }, ({ take }) => accept(take));
+    return await acquire<T, TakeResult>({
+      engine,
+      length,
+      isHeldHere,
+      ask: (receiver) => forward(ask(), receiver),
+      accept: ({ take }) => accept(take),
+      withdraw,
+    });
   } finally {
     stopRenewing?.();
   }

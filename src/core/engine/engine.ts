@@ -11,7 +11,7 @@ import type { Partition } from "./partition.js";
 import type { Program } from "./program.js";
 import { SecondLink, type SecondLinkSettings } from "./second-link.js";
 import { ServerFacts } from "./server.js";
-import type { Result, Step } from "./step.js";
+import type { Receiver, Result, Step } from "./step.js";
 import { Store } from "./store.js";
 import { Wakeups } from "./wakeups.js";
 
@@ -72,23 +72,32 @@ export class Engine {
     return this.store as Store;
   }
 
+  /** If not, `whenOpen` waits. */
+  get isOpen(): boolean {
+    return this.store !== undefined && !this.gate.isShut;
+  }
+
   /** Calls `use` at once if the namespace is open, and otherwise in the order of these calls once it is. */
   whenOpen<T>(use: (store: Store) => Promise<T>): Promise<T> {
-    if (this.store !== undefined && !this.gate.isShut) return use(this.store);
-    return this.gate.after(
-      () => this.open(),
-      () => use(this.opened),
-    );
+    if (this.isOpen) return use(this.opened);
+    return new Promise((resolve, reject) => {
+      const start = (): void => resolve(use(this.opened));
+      this.gate.after(() => this.open(), start, { reject });
+    });
   }
 
   /** Runs a step in `partition`, by default the one that its key belongs to. */
   run(program: Program, step: Step, partition?: Partition): Promise<Result> {
-    if (this.isClosing && (step.terms.startsWork || this.hasEnded)) return Promise.reject(closed());
-    if (this.store === undefined || this.gate.isShut) return this.whenOpen(() => this.run(program, step, partition));
-    if (step.terms.startsWork && this.server.eviction.drops === "any key") {
-      return this.server.refuseIfEvictsAnyKey().then(() => this.run(program, step, partition));
-    }
-    return this.store.submit(program, step, partition);
+    return new Promise((resolve, reject) => this.send(program, step, { resolve, reject }, partition));
+  }
+
+  /** `run`, without a promise. */
+  send(program: Program, step: Step, receiver: Receiver, partition?: Partition): void {
+    const { startsWork } = step.terms;
+    if (this.isClosing && (startsWork || this.hasEnded)) receiver.reject(closed());
+    else if (this.isOpen && !(startsWork && this.server.eviction.drops === "any key")) {
+      this.opened.send(program, step, receiver, partition);
+    } else this.sendLater(program, step, receiver, partition);
   }
 
   /** `run`, for the step that ends a lease. Work that outlasted `close` is still recorded, or it would run again. */
@@ -154,6 +163,12 @@ export class Engine {
   close(wait: number): Promise<void> {
     this.closing ??= this.shutDown(wait);
     return this.closing;
+  }
+
+  private sendLater(program: Program, step: Step, receiver: Receiver, partition: Partition | undefined): void {
+    const send = (): void => this.send(program, step, receiver, partition);
+    if (!this.isOpen) this.gate.after(() => this.open(), send, receiver);
+    else this.server.refuseIfEvictsAnyKey().then(send, (error: unknown) => receiver.reject(error));
   }
 
   private async openStore(): Promise<Store> {

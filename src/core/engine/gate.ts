@@ -1,17 +1,15 @@
 /** Holds calls back while a check is under way, then starts them all at once, so that no later call overtakes them. */
 export class Gate {
-  private waiting: { start(): void; reject(error: unknown): void }[] | undefined;
+  private waiting: { start(): void; caller: { reject(error: unknown): void } }[] | undefined;
 
   get isShut(): boolean {
     return this.waiting !== undefined;
   }
 
   /** Joins the calls that wait. The first of them makes the check, and if that fails they all do. */
-  after<T>(check: () => Promise<unknown>, start: () => Promise<T>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      if (this.waiting === undefined) this.shut(check());
-      this.waiting?.push({ start: () => resolve(start()), reject });
-    });
+  after(check: () => Promise<unknown>, start: () => void, caller: { reject(error: unknown): void }): void {
+    if (this.waiting === undefined) this.shut(check());
+    this.waiting?.push({ start, caller });
   }
 
   private shut(checking: Promise<unknown>): void {
@@ -24,7 +22,7 @@ export class Gate {
       },
       (error: unknown) => {
         this.waiting = undefined;
-        for (const { reject } of waiting) reject(error);
+        for (const { caller } of waiting) caller.reject(error);
       },
     );
   }

@@ -8,7 +8,7 @@ import { Refusal, refusal } from "../redis/faults.js";
 import { retryDelay } from "../time.js";
 import { type BatchReply, FIRST_DETAIL, MAX_STEPS, type Results } from "./frame.js";
 import { giveUp, Outbox, type Pending } from "./outbox.js";
-import type { Result, Step } from "./step.js";
+import type { Receiver, Step } from "./step.js";
 
 const USUAL_IN_FLIGHT = 2;
 const MOST_IN_FLIGHT = 8;
@@ -57,11 +57,9 @@ export class Lane {
     return this.outbox.length + this.stepsInFlight + this.unanswered.length === 0;
   }
 
-  submit(step: Step): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      this.outbox.push({ step, resolve, reject, troubledSince: 0, resent: false, maxBatch: MAX_STEPS });
-      this.schedule();
-    });
+  submit(step: Step, receiver: Receiver): void {
+    this.outbox.push({ step, receiver, troubledSince: 0, resent: false, maxBatch: MAX_STEPS });
+    this.schedule();
   }
 
   /** Fails every step that is not in flight. */
@@ -122,7 +120,6 @@ export class Lane {
     this.stepsInFlight += batch.length;
     this.carrier.send(batch).then(
       (answer) => {
-        this.isDistant = performance.now() - sentAt > DISTANT;
         this.deliver(batch, answer, sentAt);
         this.landed(batch);
       },
@@ -155,6 +152,8 @@ export class Lane {
     const again: Pending[] = [];
     const now = Number(reply[2]);
     const { extraEvents } = results;
+    const readAt = performance.now();
+    this.isDistant = readAt - sentAt > DISTANT;
     let nextDetail = FIRST_DETAIL;
 
     for (let index = 0; index < batch.length; index++) {
@@ -172,7 +171,7 @@ export class Lane {
       } else {
         const { resent } = pending;
         const [fence, tally] = [results.fence(index), results.tally(index)];
-        pending.resolve({ outcome, fence, tally, detail, extraEvents, now, sentAt, resent });
+        pending.receiver.resolve({ outcome, fence, tally, detail, extraEvents, now, sentAt, readAt, resent });
       }
     }
     if (again.length > 0) this.holdBack(again, unconfirmed ?? tooLate(), sentAt);

@@ -6,14 +6,13 @@ import { OnceguardError } from "../errors.js";
 import { withOutcome } from "../redis/faults.js";
 import { MAX_STEPS } from "./frame.js";
 import { Queue } from "./queue.js";
-import type { Result, Step } from "./step.js";
+import type { Receiver, Step } from "./step.js";
 
 const MAX_BATCH_CHARACTERS = 256 * 1024;
 
 export interface Pending {
   step: Step;
-  resolve(result: Result): void;
-  reject(error: unknown): void;
+  receiver: Receiver;
   /** When Redis first failed to answer while this step waited; 0 if it never has. */
   troubledSince: number;
   /** An earlier copy may have taken effect. */
@@ -23,7 +22,8 @@ export interface Pending {
 }
 
 export class Outbox extends Queue<Pending> {
-  private readonly ordersInFlight = new Set<string>();
+  /** The batches in flight that have steps with an order, and once they have been asked for, those orders. */
+  private readonly ordered: { batch: Pending[]; orders?: Set<string | undefined> }[] = [];
 
   /** At most `size` steps, and none if the first ones all have to wait. Give the batch to `landed` once it has. */
   nextBatch(size: number): Pending[] {
@@ -35,7 +35,7 @@ export class Outbox extends Queue<Pending> {
       if (batch.length >= limit) break;
       const pending = this.shift() as Pending;
       const { key, payload, weight, order } = pending.step;
-      if (order !== undefined && this.ordersInFlight.has(order)) {
+      if (order !== undefined && this.isInFlight(order)) {
         passedOver.push(pending);
         continue;
       }
@@ -44,17 +44,25 @@ export class Outbox extends Queue<Pending> {
       batch.push(pending);
     }
     this.putBack(passedOver);
-    if (hasOrder) for (const { step } of batch) if (step.order !== undefined) this.ordersInFlight.add(step.order);
+    if (hasOrder) this.ordered.push({ batch });
     return batch;
   }
 
   landed(batch: Pending[]): void {
-    if (this.ordersInFlight.size === 0) return;
-    for (const { step } of batch) if (step.order !== undefined) this.ordersInFlight.delete(step.order);
+    const index = this.ordered.findIndex((each) => each.batch === batch);
+    if (index >= 0) this.ordered.splice(index, 1);
+  }
+
+  private isInFlight(order: string): boolean {
+    for (const each of this.ordered) {
+      each.orders ??= new Set(each.batch.map(({ step }) => step.order));
+      if (each.orders.has(order)) return true;
+    }
+    return false;
   }
 }
 
 /** Rejects a step with an error that says truly whether this step may have taken effect. */
 export function giveUp(pending: Pending, error: unknown): void {
-  pending.reject(error instanceof OnceguardError ? withOutcome(error, pending.resent) : error);
+  pending.receiver.reject(error instanceof OnceguardError ? withOutcome(error, pending.resent) : error);
 }

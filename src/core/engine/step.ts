@@ -66,6 +66,21 @@ export interface Result {
   now: number;
   /** `performance.now()` before the request left. A lease can be trusted from here. */
   sentAt: number;
+  /** `performance.now()` when the reply was read. */
+  readAt: number;
   /** An earlier copy of the step may have taken effect. */
   resent: boolean;
+}
+
+/** Is told how a step went, once. It stands in for a promise where each one counts, and must not throw. */
+export interface Receiver<Answer = Result> {
+  resolve(result: Answer): void;
+  reject(error: unknown): void;
+}
+
+export function forward<Answer>(answer: Promise<Answer>, receiver: Receiver<Answer>): void {
+  answer.then(
+    (result) => receiver.resolve(result),
+    (error: unknown) => receiver.reject(error),
+  );
 }

@@ -12,7 +12,7 @@ import type { Pending } from "./outbox.js";
 import { Partition, partitionIndex } from "./partition.js";
 import { Program } from "./program.js";
 import { Replication } from "./replication.js";
-import { type Result, type Step, Terms, type TermsFields } from "./step.js";
+import { type Receiver, type Result, type Step, Terms, type TermsFields } from "./step.js";
 
 const NOTE = new Program({ lua: noteLua }).unconfirmed();
 const CONFIRMED_NOTE = new Program(...NOTE.fragments);
@@ -89,15 +89,15 @@ export class Store {
     return this.partitions.find((partition) => partition.prefix === prefix) ?? this.beside(prefix);
   }
 
-  submit(program: Program, step: Step, partition: Partition = this.partitionOf(step.key)): Promise<Result> {
+  submit(program: Program, step: Step, partition?: Partition): Promise<Result> {
+    return new Promise((resolve, reject) => this.send(program, step, { resolve, reject }, partition));
+  }
+
+  send(program: Program, step: Step, receiver: Receiver, partition: Partition = this.partitionOf(step.key)): void {
     const lane = partition.lanes.get(program) ?? this.openLane(program, partition);
-    if (!step.terms.startsWork || !(partition.gate.isShut || this.replication.isShort(partition))) {
-      return lane.submit(step);
-    }
-    return partition.gate.after(
-      () => this.requireReplicas(partition),
-      () => lane.submit(step),
-    );
+    if (step.terms.startsWork && (partition.gate.isShut || this.replication.isShort(partition))) {
+      this.sendIfReplicated(lane, step, receiver, partition);
+    } else lane.submit(step, receiver);
   }
 
   /** Logs an event whose change no script of ours made. A failure to log is a warning. */
@@ -144,9 +144,12 @@ export class Store {
   }
 
   /** With too few replicas, a claim would be stored and then have to be taken back. So count them first. */
-  private async requireReplicas(partition: Partition): Promise<void> {
-    await this.submit(NOTE, PROBE, partition);
-    if (this.replication.isShort(partition)) throw this.replication.shortfall(partition, false);
+  private sendIfReplicated(lane: Lane, step: Step, receiver: Receiver, partition: Partition): void {
+    const requireReplicas = async (): Promise<void> => {
+      await this.submit(NOTE, PROBE, partition);
+      if (this.replication.isShort(partition)) throw this.replication.shortfall(partition, false);
+    };
+    partition.gate.after(requireReplicas, () => lane.submit(step, receiver), receiver);
   }
 
   private passOn(batch: readonly Pending[], results: Results): void {

@@ -1,26 +1,22 @@
 // The one way in which a lease of any kind is acquired.
 import { performance } from "node:perf_hooks";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Engine } from "../engine/engine.js";
-import type { Program } from "../engine/program.js";
-import type { Result, Step } from "../engine/step.js";
+import type { Receiver, Result } from "../engine/step.js";
 import { OnceguardError } from "../errors.js";
 import { trustedUntil } from "../renewal/timing.js";
-import type { Session } from "../session.js";
-import type { Holder } from "./holder.js";
 
 const MAX_TRIES = 4;
-/** For how many milliseconds pieces of work may follow each other before the event loop gets a turn. */
-const LONGEST_TURN = 20;
 
-export interface Claim<Answer extends Result> {
-  engine: Engine;
+export interface Claim<T, Answer extends Result = Result> {
+  readonly engine: Engine;
   /** Of the lease, in milliseconds. */
-  length: number;
+  readonly length: number;
   /** This process will renew the lease. */
-  isHeldHere: boolean;
+  readonly isHeldHere: boolean;
   /** Sends the claim, and waits if it is to. Since its token stays the same, a repeat extends what it was granted. */
-  ask(): Promise<Answer>;
+  ask(receiver: Receiver<Answer>): void;
+  /** Gets the final answer before any other code runs, which might block the event loop while nothing renews a lease. */
+  accept(answer: Answer): T;
   /** Gives back what may have been granted. Absent where the claim will be repeated, and so find its grant again. */
   withdraw?: (() => void) | undefined;
 }
@@ -30,71 +26,48 @@ export function isGranted({ outcome }: Result): boolean {
   return outcome === "claimed" || outcome === "recovered";
 }
 
-/**
- * Asks until the answer is a refusal, or a grant with enough of its lease left to start work on. `accept` gets it before
- * any other code runs, since that might block the event loop while nothing renews the lease.
- */
-export async function acquire<Answer extends Result, T>(
-  claim: Claim<Answer>,
-  accept: (answer: Answer) => T,
-): Promise<T> {
-  const { engine, length } = claim;
-  if (claim.isHeldHere && !engine.renewer.isReadyFor(length)) await engine.renewer.connect();
-  let wasGranted = false;
-  try {
-    for (let tries = 0; tries < MAX_TRIES; tries++) {
-      const answer = await claim.ask();
-      wasGranted = isGranted(answer);
-      if (!wasGranted || performance.now() <= trustedUntil(answer.sentAt, length) - length / 3) return accept(answer);
+/** Asks until the answer is a refusal, or a grant with enough of its lease left to start work on. */
+export function acquire<T, Answer extends Result>(claim: Claim<T, Answer>): Promise<T> {
+  const { renewer } = claim.engine;
+  if (claim.isHeldHere && !renewer.isReadyFor(claim.length)) return renewer.connect().then(() => acquire(claim));
+  return new Promise((resolve, reject) => claim.ask(new Acquisition(claim, resolve, reject)));
+}
+
+/** Not an async function, whose promises would cost a duplicate a tenth of its speed. */
+class Acquisition<T, Answer extends Result> implements Receiver<Answer> {
+  private tries = 1;
+  private wasGranted = false;
+
+  constructor(
+    private readonly claim: Claim<T, Answer>,
+    private readonly succeed: (accepted: T) => void,
+    private readonly fail: (error: unknown) => void,
+  ) {}
+
+  resolve(answer: Answer): void {
+    const { claim } = this;
+    const { length } = claim;
+    this.wasGranted = isGranted(answer);
+    try {
+      // A holder finds out for itself what has happened since its answer was read.
+      const isLate =
+        this.wasGranted &&
+        (claim.isHeldHere ? answer.readAt : performance.now()) > trustedUntil(answer.sentAt, length) - length / 3;
+      if (!isLate) this.succeed(claim.accept(answer));
+      else if (this.tries++ < MAX_TRIES) claim.ask(this);
+      else throw tooSlowFor(length);
+    } catch (error) {
+      this.reject(error);
     }
-    const message = `Redis answers too slowly for a lease of ${length} ms. Give \`lease\` more time.`;
-    throw new OnceguardError("TIMEOUT", message, { outcomeUnknown: true });
-  } catch (error) {
-    if (wasGranted || (error instanceof OnceguardError && error.outcomeUnknown)) claim.withdraw?.();
-    throw error;
+  }
+
+  reject(error: unknown): void {
+    if (this.wasGranted || (error instanceof OnceguardError && error.outcomeUnknown)) this.claim.withdraw?.();
+    this.fail(error);
   }
 }
 
-/** The claim of a once key or a lock. */
-export interface KeyClaim {
-  session: Session;
-  program: Program;
-  step: Step & { token: string };
-  length: number;
-  ask(): Promise<Result>;
-}
-
-/** Resolves with the grant or the refusal. A caller that made its `own` token can repeat the claim after a fault. */
-export function claimByHand(claim: KeyClaim, own: string | undefined): Promise<Result> {
-  const { session, length, ask } = claim;
-  const withdraw = own === undefined ? () => withdrawKey(claim) : undefined;
-  return acquire({ engine: session.engine, length, isHeldHere: false, ask, withdraw }, (answer) => answer);
-}
-
-/** Resolves with the holder, or the refusal. Before the work starts, take turns while `isInLongTurn`. */
-export function claimForWork(claim: KeyClaim): Promise<Holder | Result> {
-  const { session, step, length, ask } = claim;
-  const { engine } = session;
-  return acquire({ engine, length, isHeldHere: true, ask, withdraw: () => withdrawKey(claim) }, (answer) =>
-    isGranted(answer) ? engine.renewer.hold(step.key, step.token, length, answer) : answer,
-  );
-}
-
-/** The grants of a batch arrive together. If their work blocks, what has finished could not be recorded until all has. */
-export function isInLongTurn(holder: Holder): boolean {
-  return performance.now() - holder.readyAt > LONGEST_TURN;
-}
-
-/** Lets the event loop run, and claims again if the lease was lost while other work had it. */
-export async function takeTurn(holder: Holder, claim: KeyClaim): Promise<Holder | Result> {
-  await nextTurn();
-  holder.readyAt = performance.now();
-  if (holder.isTrusted) return holder;
-  holder.stop();
-  return claimForWork(claim);
-}
-
-function withdrawKey({ session, program, step }: KeyClaim): void {
-  const terms = session.terms({ action: step.terms.fields.action.replace(".claim", ".release"), withdraw: true });
-  session.engine.insist(program, { key: step.key, token: step.token, terms }).catch(session.engine.warn);
+function tooSlowFor(length: number): OnceguardError {
+  const message = `Redis answers too slowly for a lease of ${length} ms. Give \`lease\` more time.`;
+  return new OnceguardError("TIMEOUT", message, { outcomeUnknown: true });
 }

@@ -32,8 +32,6 @@ export class Holder implements Listener {
   index = -1;
   /** On the clock of `performance.now()`. */
   trustUntil: number;
-  /** Since when its work has been ready to start, on the same clock. */
-  readyAt: number = performance.now();
   /** Why the work should stop, once it should. */
   abortReason: OnceguardError | undefined;
   /** Cheaper than listening to `signal`. */

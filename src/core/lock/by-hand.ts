@@ -1,6 +1,6 @@
 import { forLatest } from "../latest.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
-import { claimByHand, isGranted } from "../lease/claim.js";
+import { isGranted } from "../lease/claim.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { optionsReader } from "../options.js";
 import type { Session } from "../session.js";
@@ -19,7 +19,7 @@ export function lockByHand(session: Session): Pick<Lock, "claim" | "renew" | "re
       const claimer = claimerFor(readClaim(options));
       const token = options?.token ?? newToken();
       const claim = claimer.claim(lockField(key), storedToken(token), options?.signal);
-      const answer = await claimByHand(claim, options?.token);
+      const answer = await claim.byHand(options?.token);
       return isGranted(answer) ? { status: "claimed", token, fence: answer.fence } : { status: "busy" };
     },
 

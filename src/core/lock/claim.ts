@@ -7,8 +7,8 @@ import { Queue } from "../engine/queue.js";
 import type { Result, Terms } from "../engine/step.js";
 import { POLL_INTERVAL, type Watch } from "../engine/wakeups.js";
 import { type Key, keyText } from "../key.js";
-import type { KeyClaim } from "../lease/claim.js";
 import { leaseLua, recordsLua, waitersLua } from "../lease/fragments.js";
+import { type ClaimPlan, KeyClaim } from "../lease/key-claim.js";
 import { resetLua } from "../lease/reset.js";
 import { leaseRule, waitRule } from "../lease/rules.js";
 import { abortSignal, integer, type Settings } from "../options.js";
@@ -33,32 +33,31 @@ interface Waiter {
 const linesByEngine = new WeakMap<Engine, Map<string, Queue<Waiter>>>();
 
 /** Claims locks with one set of settings. */
-export class LockClaimer {
+export class LockClaimer implements ClaimPlan {
+  readonly program: Program = LOCK;
+  readonly lease: number;
+  readonly wait: number;
   private readonly terms: Terms;
   private readonly engine: Engine;
   private readonly waitingTerms: Terms[] = [];
 
   constructor(
-    private readonly session: Session,
-    private readonly settings: LockSettings,
+    readonly session: Session,
+    { lease, wait, limit }: LockSettings,
   ) {
-    this.engine = session.engine;
-    this.terms = session.startTerms({ action: "lock.claim", lease: settings.lease, limit: settings.limit });
+    [this.engine, this.lease, this.wait] = [session.engine, lease, wait];
+    this.terms = session.startTerms({ action: "lock.claim", lease, limit });
   }
 
-  claim(key: string, token: string, givenSignal: AbortSignal | undefined): KeyClaim {
-    const { session, engine } = this;
-    const { lease, wait } = this.settings;
-    const signal = abortSignal(givenSignal);
-    signal?.throwIfAborted();
-    const step = { key, token, terms: this.terms };
-    const deadline = wait && performance.now() + wait;
-    const ask = (): Promise<Result> =>
-      wait === 0 ? engine.run(LOCK, step) : this.claimInTurn(key, token, deadline, signal);
-    return { session, program: LOCK, step, length: lease, ask };
+  claim(key: string, token: string, signal: AbortSignal | undefined): KeyClaim {
+    return new KeyClaim(this, { key, token, terms: this.terms }, abortSignal(signal));
   }
 
-  private async claimInTurn(key: string, token: string, deadline: number, signal?: AbortSignal): Promise<Result> {
+  async claimAndWait(
+    { key, token }: { key: string; token: string },
+    deadline: number,
+    signal: AbortSignal | undefined,
+  ): Promise<Result> {
     const waiter = { watch: this.engine.wakeups.watch(token), hasLeft: false };
     const line = this.join(key, waiter);
     let ticket: string | undefined;

@@ -1,9 +1,8 @@
 import { noteGuard } from "../handler-call.js";
 import type { Key } from "../key.js";
 import { forLatest } from "../latest.js";
-import { claimForWork, isInLongTurn, takeTurn } from "../lease/claim.js";
 import { LeaseContext } from "../lease/context.js";
-import { Holder, leaseLost } from "../lease/holder.js";
+import { leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
 import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
@@ -26,10 +25,11 @@ export function runLocked(session: Session): RunLocked {
     const field = lockField(key);
     const claim = claimer.claim(field, newToken(), options?.signal);
 
-    let holder = await claimForWork(claim);
-    while (holder instanceof Holder && isInLongTurn(holder)) holder = await takeTurn(holder, claim);
-    noteGuard(field, holder instanceof Holder ? "ran" : "busy");
-    if (!(holder instanceof Holder)) return { status: "busy" };
+    let answer = await claim.forWork();
+    while (claim.isInLongTurn) answer = await claim.takeTurn(answer);
+    const { holder } = claim;
+    noteGuard(field, holder === undefined ? "busy" : "ran");
+    if (holder === undefined) return { status: "busy" };
 
     let value: T;
     try {

@@ -1,7 +1,7 @@
 import type { Reply } from "../engine/step.js";
 import { forLatest } from "../latest.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
-import { claimByHand, isGranted } from "../lease/claim.js";
+import { isGranted } from "../lease/claim.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { flag, optionsReader } from "../options.js";
 import { encodeResult, omissionOf } from "../result.js";
@@ -27,10 +27,10 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
       const plan = planFor(readClaim(options));
       const token = options?.token ?? newToken();
       const field = onceField(key);
-      const claim = onceClaim(session, plan, field, storedToken(token), options);
-      let answer = await claimByHand(claim, options?.token);
+      const claim = onceClaim(plan, field, storedToken(token), options);
+      let answer = await claim.byHand(options?.token);
       while (lacksResult(answer)) {
-        answer = (await withResult(engine, field, answer)) ?? (await claimByHand(claim, options?.token));
+        answer = (await withResult(engine, field, answer)) ?? (await claim.byHand(options?.token));
       }
       const { outcome, fence } = answer;
       if (isGranted(answer)) return { status: "claimed", token, fence, attempt: answer.tally };

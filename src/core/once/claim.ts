@@ -2,7 +2,7 @@ import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
 import type { Result, Step, Terms } from "../engine/step.js";
 import { POLL_INTERVAL } from "../engine/wakeups.js";
-import type { KeyClaim } from "../lease/claim.js";
+import { type ClaimPlan, KeyClaim } from "../lease/key-claim.js";
 import { leaseRule, onCrashRule, waitRule } from "../lease/rules.js";
 import { abortSignal, duration, type Settings } from "../options.js";
 import type { Session } from "../session.js";
@@ -13,42 +13,27 @@ import type { OnceOptions } from "./types.js";
 export const onceRules = { lease: leaseRule, keep: duration("30d"), wait: waitRule, onCrash: onCrashRule };
 export type OnceSettings = Settings<typeof onceRules>;
 
-interface ClaimPlan {
-  settings: OnceSettings;
-  first: Terms;
-  poll: Terms;
+interface OncePlan extends ClaimPlan, Pick<OnceSettings, "keep" | "onCrash"> {
+  terms: Terms;
 }
 
-export function planClaim(session: Session, settings: OnceSettings, byHand?: true): ClaimPlan {
+export function planClaim(session: Session, settings: OnceSettings, byHand?: true): OncePlan {
   const { lease, keep, wait, onCrash } = settings;
   const fields = { action: "once.claim", lease, keep, hold: onCrash === "hold" || undefined, byHand };
-  const first = session.startTerms({ ...fields, wait: wait > 0 || undefined });
-  return { settings, first, poll: wait > 0 ? session.startTerms({ ...fields, wait: true, poll: true }) : first };
+  const terms = session.startTerms({ ...fields, wait: wait > 0 || undefined });
+  const poll = wait > 0 ? session.startTerms({ ...fields, wait: true, poll: true }) : terms;
+  return { ...settings, session, program: ONCE, terms, claimAndWait: claimAndWait.bind(null, session.engine, poll) };
 }
 
-export function onceClaim(
-  session: Session,
-  plan: ClaimPlan,
-  key: string,
-  token: string,
-  options: OnceOptions | undefined,
-): KeyClaim {
-  const { engine } = session;
-  const { lease, wait } = plan.settings;
-  const signal = abortSignal(options?.signal);
-  signal?.throwIfAborted();
+export function onceClaim(plan: OncePlan, key: string, token: string, options: OnceOptions | undefined): KeyClaim {
   const payload = options?.fingerprint === undefined ? undefined : fingerprintOf(options.fingerprint);
-  const step = { key, token, terms: plan.first, payload };
-  const deadline = wait && performance.now() + wait;
-  const ask = (): Promise<Result> =>
-    wait === 0 ? engine.run(ONCE, step) : claimOrWait(engine, plan, step, deadline, signal);
-  return { session, program: ONCE, step, length: lease, ask };
+  return new KeyClaim(plan, { key, token, terms: plan.terms, payload }, abortSignal(options?.signal));
 }
 
 /** Claims again whenever the running copy ends. If that one failed, a waiter is the next to run. */
-async function claimOrWait(
+async function claimAndWait(
   engine: Engine,
-  plan: ClaimPlan,
+  poll: Terms,
   step: Step,
   deadline: number,
   signal: AbortSignal | undefined,
@@ -59,7 +44,7 @@ async function claimOrWait(
     while (result.outcome === "running" && performance.now() < deadline) {
       await watch.sleep(Math.min(POLL_INTERVAL, deadline - performance.now()), signal);
       signal?.throwIfAborted();
-      result = await engine.run(ONCE, { ...step, terms: plan.poll });
+      result = await engine.run(ONCE, { ...step, terms: poll });
     }
     return result;
   } finally {

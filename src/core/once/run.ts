@@ -1,11 +1,9 @@
-import type { Result } from "../engine/step.js";
 import { messageOf, OnceguardError } from "../errors.js";
 import { noteGuard } from "../handler-call.js";
 import { type Key, splitField } from "../key.js";
 import { forLatest } from "../latest.js";
-import { claimForWork, isInLongTurn, takeTurn } from "../lease/claim.js";
 import { LeaseContext } from "../lease/context.js";
-import { Holder, leaseLost } from "../lease/holder.js";
+import { leaseLost } from "../lease/holder.js";
 import { newToken } from "../lease/token.js";
 import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
@@ -29,20 +27,21 @@ export function runOnce(session: Session): RunOnce {
   return async <T>(key: Key, work: Work<T>, options?: OnceOptions): Promise<OnceOutcome<T>> => {
     callable(work, "The work");
     const plan = planFor(readOptions(options));
-    const { keep, onCrash } = plan.settings;
+    const { keep, onCrash } = plan;
     const field = onceField(key);
     const token = newToken();
-    const claim = onceClaim(session, plan, field, token, options);
+    const claim = onceClaim(plan, field, token, options);
 
-    let holder = await claimForWork(claim);
-    while (holder instanceof Holder ? isInLongTurn(holder) : lacksResult(holder)) {
-      if (holder instanceof Holder) holder = await takeTurn(holder, claim);
-      else holder = (await withResult(engine, field, holder)) ?? (await claimForWork(claim));
+    let answer = await claim.forWork();
+    while (claim.isInLongTurn || lacksResult(answer)) {
+      if (claim.holder !== undefined) answer = await claim.takeTurn(answer);
+      else answer = (await withResult(engine, field, answer)) ?? (await claim.forWork());
     }
-    if (!(holder instanceof Holder)) {
-      const status = holder.outcome as "duplicate" | "running" | "mismatch" | "held";
+    const { holder } = claim;
+    if (holder === undefined) {
+      const status = answer.outcome as "duplicate" | "running" | "mismatch" | "held";
       noteGuard(field, status);
-      return (status === "duplicate" ? { status, ...replayOf(holder) } : { status }) as OnceOutcome<T>;
+      return (status === "duplicate" ? { status, ...replayOf(answer) } : { status }) as OnceOutcome<T>;
     }
 
     noteGuard(field, "ran");
@@ -57,7 +56,6 @@ export function runOnce(session: Session): RunOnce {
     }
 
     const encoded = keep === 0 ? "" : encodeResult(value);
-    let answer: Result;
     try {
       answer = await holder.finishWith(ONCE, completion(keep)(field, token, encoded), true);
     } catch (cause) {

@@ -82,8 +82,13 @@ export class Job implements Sleeper {
     this.tasks++;
     engine.wakeups.listen();
     try {
-      const claim = { engine, length: lease, isHeldHere: true, ask: () => engine.run(TICK, step) };
-      returnAt = await acquire(claim, (answer) => this.accept(answer, tick, next));
+      returnAt = await acquire({
+        engine,
+        length: lease,
+        isHeldHere: true,
+        ask: (receiver) => engine.send(TICK, step, receiver),
+        accept: (answer) => this.accept(answer, tick, next),
+      });
     } catch (error) {
       this.mayHoldUnheardGrant = true;
       if (!engine.isClosing) this.scheduler.reportFault(this.key, error);

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Reply } from "../../engine/step.js";
 import { isTransient, messageOf, OnceguardError } from "../../errors.js";
 import { splitField } from "../../key.js";
-import { acquire, isGranted } from "../../lease/claim.js";
+import { acquire, type Claim, isGranted } from "../../lease/claim.js";
 import type { Holder } from "../../lease/holder.js";
 import { newToken } from "../../lease/token.js";
 import { abortSignal, callable, duration, flag, optional, optionsReader } from "../../options.js";
@@ -15,7 +15,7 @@ import { checkFilter } from "../pages.js";
 import { encodeCursor, hasReached, streamsOf } from "../stream.js";
 import { readLag } from "../totals.js";
 import type { AuditOptions } from "../types.js";
-import { homeOf, type Note, runSinkStep } from "./note.js";
+import { homeOf, type Note, SINK } from "./note.js";
 import { type Batch, missedIn, Tenure } from "./tenure.js";
 import type { ExportOptions, ExportOutcome, SinkTarget } from "./types.js";
 
@@ -110,12 +110,18 @@ export class Exporter {
     const step = { key, token, terms: session.terms({ action: "sink.claim", lease: settings.lease }) };
     const home = await homeOf(session);
     const { engine } = session;
-    const claim = { engine, length: settings.lease, isHeldHere: true, ask: () => runSinkStep(session, step) };
-    for (let seen: number | undefined; !this.isStopping; await this.pause(POLL_INTERVAL)) {
-      const { holder, detail } = await acquire(claim, (answer) => ({
+    const claim: Claim<{ holder: Holder | false; detail: Reply | undefined }> = {
+      engine,
+      length: settings.lease,
+      isHeldHere: true,
+      ask: (receiver) => engine.send(SINK, step, receiver, home),
+      accept: (answer) => ({
         holder: isGranted(answer) && engine.renewer.hold(key, token, settings.lease, answer, home),
         detail: answer.detail,
-      }));
+      }),
+    };
+    for (let seen: number | undefined; !this.isStopping; await this.pause(POLL_INTERVAL)) {
+      const { holder, detail } = await acquire(claim);
       if (holder) return this.startTenure(holder, detail);
       seen ??= Number(detail);
       if (!settings.follow && Number(detail) !== seen) break;
