@@ -80,7 +80,6 @@ test("a push that no replica confirms says that its outcome is unknown", async (
   const primary = await server();
   const replica = await replicaOf(primary);
   const guard = await open(primary, { timeout: "400ms" });
-  await guard.once("opens the namespace", () => 1);
   expect(await guard.list("jobs").push(["a"])).toMatchObject([{ isSuccess: true }]);
   expect(await replica.client.lrange("jobs", 0, -1)).toEqual(["a"]);
   await replica.client.replicaof("NO", "ONE");

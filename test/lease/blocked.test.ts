@@ -45,8 +45,7 @@ test.for([
 
 test("a lease is kept while other code blocks, and freed once its blocked process is suspended", async () => {
   const child = start(`
-    void guard.lock("a", () => sleep(60_000), { lease: "1s" });
-    await sleep(300);
+    await new Promise((started) => guard.lock("a", () => [started(), sleep(60_000)][1], { lease: "1s" }));
     say("blocking");
     block(20_000);`);
   const rival = await redis.open();
@@ -142,39 +141,67 @@ test("a renewal thread that ends is started again, and keeps the leases that it 
     const own = await connect(url, { namespace: guard.namespace, onWarning: ({ message }) => warned.push(message) });
     const outcome = await own.lock("a", async ({ signal }) => {
       await threads[0].terminate();
-      await sleep(3500);
+      await sleep(1000);
+      block(3500);
       return signal.aborted;
     }, { lease: "3s" });
     await own.close();
     say([outcome.value, threads.length, warned]);`);
-  expect(await child.hear()).toEqual([false, 2, [expect.stringContaining("started again")]]);
+  expect(await child.hear()).toEqual([false, 2, [expect.stringContaining("thread that renews")]]);
 });
 
-async function bundledApp() {
+async function bundledApp(how: "blocks" | "waits") {
   const outfile = join(tempFolder(), "app.cjs");
   const contents = `
     const { connect } = require("./dist/index.cjs");
     connect(${JSON.stringify(redis.server.url)}, { namespace: "${redis.namespace()}" }).then(async (guard) => {
-      const work = (context) => {
-        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000);
+      const work = async (context) => {
+        if (${how === "waits"}) await new Promise((resolve) => setTimeout(resolve, 2000));
+        else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000);
         return context.signal.aborted;
       };
-      console.log(JSON.stringify(await guard.once("a", work, { lease: process.argv[2] }).catch(({ message }) => message)));
+      console.log(JSON.stringify(await guard.once("a", work, { lease: "1s" })));
       await guard.close();
     });`;
   await build({ stdin: { contents, resolveDir: "." }, outfile, bundle: true, minify: true, platform: "node" });
-  return (flags: string[], lease: string) =>
-    spawnSync(process.execPath, [...flags, outfile, lease], { cwd: join(outfile, ".."), timeout: 20_000 });
+  return (flags: string[]) =>
+    spawnSync(process.execPath, [...flags, outfile], { cwd: join(outfile, ".."), timeout: 20_000 });
 }
 
 test("an app that is bundled into one file keeps its lease, and ends by itself", async () => {
-  const { status, stdout } = (await bundledApp())([], "1s");
+  const { status, stdout } = (await bundledApp("blocks"))([]);
   expect([status, JSON.parse(String(stdout))]).toEqual([0, { status: "ran", value: false }]);
 });
 
-test("where no thread may start, the work does not run and the key is given back", async () => {
+test("where no thread may start, that is said, and leases are renewed all the same", async () => {
   const permission = process.allowedNodeEnvironmentFlags.has("--permission") ? "permission" : "experimental-permission";
-  const { stdout } = (await bundledApp())([`--${permission}`, "--allow-fs-read=*"], "1m");
-  expect(String(stdout)).toContain("--allow-worker");
-  expect(await (await redis.open()).once("a", () => 1)).toEqual({ status: "ran", value: 1 });
+  const { stdout, stderr } = (await bundledApp("waits"))([`--${permission}`, "--allow-fs-read=*"]);
+  expect(String(stderr)).toContain("--allow-worker");
+  expect(JSON.parse(String(stdout))).toEqual({ status: "ran", value: false });
+});
+
+test("a lease is kept when Redis refuses new connections", async () => {
+  const { client, port } = redis.server;
+  await client.acl("SETUSER", "rotated", "on", ">old", "~*", "&*", "+@all");
+  const guard = await redis.open({}, `redis://rotated:old@127.0.0.1:${port}`);
+  await client.acl("SETUSER", "rotated", "resetpass", ">new");
+  const work = ({ signal }) => sleep(2500, "kept", { signal });
+  expect(await guard.lock("a", work, { lease: "1s" })).toEqual({ status: "ran", value: "kept" });
+  expect(guard.warnings).toMatchObject([{ code: "AUTH_FAILED" }]);
+});
+
+test("a claim whose answer lies unread for longer than the lease is not taken for a crash", async () => {
+  const child = start(`
+    const options = { lease: "1s", onCrash: "hold" };
+    await guard.once("warm", () => {}, options);
+    const running = guard.once("a", () => {}, options);
+    await new Promise(process.nextTick);
+    say("blocking");
+    block(3000);
+    say(await running);`);
+  const watcher = await redis.open();
+  await child.hear();
+  const status = async () => (await watcher.once.inspect("a")).status;
+  await soon(status).toBe("running");
+  expect(await resultsUntil(child.hear(), status)).toEqual(["running"]);
 });

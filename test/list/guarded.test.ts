@@ -103,3 +103,28 @@ test("a gather's batch that waits holds up its key, and keeps its values", async
   await soon(() => chat.depth()).toEqual(depthOf());
   expect(handled).toEqual([["first"], ["second"]]);
 });
+
+test.for([
+  ["its own lock", (guard, work) => guard.lock("own", () => [work(), guard.lock("own", work)][1]), "same handler"],
+  ["a lock inside once", (guard, work) => guard.once("a", () => [work(), guard.lock("taken", work)][1]), "inside once"],
+])("a handler that is refused %s is not run again, and its value is kept", async ([, handle, cause]) => {
+  const { guard, list } = await openList();
+  await guard.lock.claim("taken");
+  const work = vi.fn();
+  await list.consume(() => handle(guard, work), QUICK);
+  await soon(() => list.depth()).toEqual(depthOf({ dead: 1 }));
+  expect((await list.deadLetters.list()).letters).toMatchObject([{ error: expect.stringContaining(cause) }]);
+  expect(work).toHaveBeenCalledOnce();
+});
+
+test("of once keys that a handler asks for together, it waits only for one that runs elsewhere", async () => {
+  const { guard, list, outcomes } = await openList();
+  const { token } = await guard.once.claim("elsewhere");
+  const ran: string[] = [];
+  const run = (key: string) => guard.once(key, () => sleep(20).then(() => ran.push(key)));
+  await list.consume(() => Promise.all(["twice", "twice", "elsewhere"].map(run)), QUICK);
+  await soon(outcomes).toContain("deferred");
+  await guard.once.release("elsewhere", token);
+  await soon(() => list.depth()).toEqual(depthOf());
+  expect(ran).toEqual(["twice", "elsewhere"]);
+});

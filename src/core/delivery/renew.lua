@@ -10,9 +10,8 @@ steps['delivery.renew'] = function(field, token, terms, progress)
   return outcome, fence, attempt, deadline
 end
 
--- Renews whatever a take was granted, for a consumer that has not read the answer yet. The take may be still to come.
+-- Renews whatever a take was granted, for a consumer that has not read the answer yet. Outcomes: renewed, lost.
 steps['delivery.renew-take'] = function(_, token, terms)
   logged = false
-  extendTake(openQueue(terms), token, terms)
-  return 'renewed'
+  return #extendTake(openQueue(terms), token, terms) > 0 and 'renewed' or 'lost'
 end

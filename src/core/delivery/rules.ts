@@ -60,6 +60,8 @@ export function failureOf(thrown: unknown): Failure {
 /** From the gravest to the mildest. */
 const REFUSALS: [Refusal, string, Omit<Failure, "error">][] = [
   ["mismatch", "was used before with another fingerprint", { deadLetter: true }],
+  ["own", "was held by this same handler. Give the lock a `wait`, and do not nest it", { deadLetter: true }],
+  ["inside", "was refused inside once work, which now counts as done. Throw there instead", { deadLetter: true }],
   ["held", "is held for a person", { deadLetter: false }],
   ["running", "is running elsewhere", { deadLetter: false, isDeferred: true }],
   ["busy", "is busy", { deadLetter: false, isDeferred: true }],
@@ -67,8 +69,9 @@ const REFUSALS: [Refusal, string, Omit<Failure, "error">][] = [
 
 /** What follows for a delivery whose handler was refused these keys: its work is not done, whatever it returned. */
 export function failureOfRefusals(refusals: Map<string, Refusal> | undefined): Failure | undefined {
-  for (const [refusal, words, failure] of refusals?.size ? REFUSALS : []) {
-    for (const [field, met] of refusals ?? []) {
+  if (refusals === undefined) return undefined;
+  for (const [refusal, words, failure] of REFUSALS) {
+    for (const [field, met] of refusals) {
       const [kind, key] = splitField(field);
       if (met === refusal) return { error: `Its work did not run: the ${kind} key ${key} ${words}.`, ...failure };
     }

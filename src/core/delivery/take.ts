@@ -47,15 +47,11 @@ interface Taking<T> {
 }
 
 /** Acquires the leases of one take. */
-export async function takeJobs<T>(queue: DeliveryQueue, step: TakeStep, taking: Taking<T>): Promise<T> {
+export function takeJobs<T>(queue: DeliveryQueue, step: TakeStep, taking: Taking<T>): Promise<T> {
   const { program = CONSUME, isHeldHere, accept, withdraw } = taking;
-  const { engine } = queue;
   const length = step.terms.fields.lease as number;
-  let stopRenewing: (() => void) | undefined;
 
   async function ask(): Promise<TakeResult> {
-    // Work that blocks the event loop can keep the answer unread for longer than the lease, which would count as a crash.
-    if (isHeldHere) stopRenewing ??= renewUnread(queue, step, length);
     const result = await queue.run(program, step);
     const [stored, next, listed = []] = result.detail as [Reply[], Reply, Buffer[]?];
     const jobs = (await readJobs(queue, stored)).concat(listedJobs(listed, result.fence));
@@ -63,18 +59,15 @@ export async function takeJobs<T>(queue: DeliveryQueue, step: TakeStep, taking: 
     return { ...result, readAt: performance.now(), take: { token: step.token, result, jobs, nextIn } };
   }
 
-  try {
-    return await acquire<T, TakeResult>({
-      engine,
-      length,
-      isHeldHere,
-      ask: (receiver) => forward(ask(), receiver),
-      accept: ({ take }) => accept(take),
-      withdraw,
-    });
-  } finally {
-    stopRenewing?.();
-  }
+  return acquire<T, TakeResult>({
+    engine: queue.engine,
+    length,
+    isHeldHere,
+    ask: (receiver) => forward(ask(), receiver),
+    accept: ({ take }) => accept(take),
+    renewUnread: () => renewUnread(queue, step, length),
+    withdraw,
+  });
 }
 
 function renewUnread(queue: DeliveryQueue, { key, token }: TakeStep, lease: number): () => void {

@@ -80,6 +80,7 @@ export class Engine {
   /** Calls `use` at once if the namespace is open, and otherwise in the order of these calls once it is. */
   whenOpen<T>(use: (store: Store) => Promise<T>): Promise<T> {
     if (this.isOpen) return use(this.opened);
+    if (this.hasEnded) return Promise.reject(closed());
     return new Promise((resolve, reject) => {
       const start = (): void => resolve(use(this.opened));
       this.gate.after(() => this.open(), start, { reject });
@@ -206,7 +207,9 @@ export class Engine {
     const { afterClose } = this;
     afterClose.steps++;
     try {
-      return await afterClose.link.run(program, step, partition.prefix);
+      return await new Promise((resolve, reject) =>
+        afterClose.link.send(program, step, partition.prefix, { resolve, reject }),
+      );
     } finally {
       if (--afterClose.steps === 0) await afterClose.link.close();
     }

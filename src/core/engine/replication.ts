@@ -84,7 +84,10 @@ export class Replication {
     const needed = this.neededBy(primary);
     let reason = "a replica is online but did not confirm in time";
     if (primary.online < this.settings.minReplicas) reason = `${primary.online} online`;
-    else if (primary.online < needed) reason = `${primary.online} online, and a failover cannot be ruled out`;
+    else if (primary.online < needed) {
+      const hasSentinels = this.connection.failover !== undefined && !this.connection.isCluster;
+      reason = `${primary.online} online, and a failover may be under way${hasSentinels ? ", or most Sentinels are out of reach" : ""}`;
+    }
     const message = `The change must reach ${needed} ${needed === 1 ? "replica" : "replicas"} of Redis before it counts (${this.refusal ?? reason}).`;
     return new OnceguardError("NOT_REPLICATED", message, { outcomeUnknown });
   }

@@ -1,8 +1,11 @@
+import { performance } from "node:perf_hooks";
 import { isTransient, OnceguardError } from "../errors.js";
 import type { Connection } from "../redis/connection.js";
 import { type Eviction, evictionOf, NO_EVICTION } from "./eviction.js";
 
 type Info = Record<string, string>;
+
+const STALE_AFTER = 60_000;
 
 /** What INFO last said of the primaries. Where they differ, the worst counts. */
 export class ServerFacts {
@@ -10,6 +13,7 @@ export class ServerFacts {
   fewestReplicas = 0;
   /** A call that changes something is then written to disk, and may wait for it. */
   hasAppendOnlyFile = false;
+  private askedAt = Number.NEGATIVE_INFINITY;
   private asking: Promise<void> | undefined;
 
   constructor(
@@ -24,6 +28,16 @@ export class ServerFacts {
     return this.asking;
   }
 
+  /** `fewestReplicas`, for a client that may never open the namespace. It is 0 where the user may not ask. */
+  replicasLately(): number | Promise<number> {
+    const isFresh = performance.now() - this.askedAt < STALE_AFTER;
+    if (isFresh && this.asking === undefined) return this.fewestReplicas;
+    return this.refresh().then(
+      () => this.fewestReplicas,
+      () => this.fewestReplicas,
+    );
+  }
+
   /** Asks again before it refuses, since the user may just have followed the advice in the refusal. */
   async refuseIfEvictsAnyKey(): Promise<void> {
     await this.refresh();
@@ -36,6 +50,7 @@ export class ServerFacts {
   }
 
   private async ask(): Promise<void> {
+    this.askedAt = performance.now();
     try {
       const infos = await this.connection.info();
       if (!this.allowEviction) this.eviction = evictionOf(infos);

@@ -45,7 +45,7 @@ export class Store {
   private readonly replication: Replication;
 
   constructor(
-    private readonly connection: Connection,
+    readonly connection: Connection,
     readonly settings: StoreSettings,
     private readonly owner: StoreOwner,
   ) {

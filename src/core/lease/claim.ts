@@ -17,6 +17,11 @@ export interface Claim<T, Answer extends Result = Result> {
   ask(receiver: Receiver<Answer>): void;
   /** Gets the final answer before any other code runs, which might block the event loop while nothing renews a lease. */
   accept(answer: Answer): T;
+  /**
+   * Has what may be granted renewed until the answer is read, and returns the way to end that. Work that blocks the event
+   * loop can keep an answer unread for longer than its lease. This is for claims where that would count as a crash.
+   */
+  renewUnread?: (() => (() => void) | undefined) | undefined;
   /** Gives back what may have been granted. Absent where the claim will be repeated, and so find its grant again. */
   withdraw?: (() => void) | undefined;
 }
@@ -30,6 +35,7 @@ export function isGranted({ outcome }: Result): boolean {
 export function acquire<T, Answer extends Result>(claim: Claim<T, Answer>): Promise<T> {
   const { renewer } = claim.engine;
   if (claim.isHeldHere && !renewer.isReadyFor(claim.length)) return renewer.connect().then(() => acquire(claim));
+  if (!claim.engine.isOpen) return claim.engine.whenOpen(() => acquire(claim));
   return new Promise((resolve, reject) => claim.ask(new Acquisition(claim, resolve, reject)));
 }
 
@@ -37,12 +43,15 @@ export function acquire<T, Answer extends Result>(claim: Claim<T, Answer>): Prom
 class Acquisition<T, Answer extends Result> implements Receiver<Answer> {
   private tries = 1;
   private wasGranted = false;
+  private readonly stopRenewing: (() => void) | undefined;
 
   constructor(
     private readonly claim: Claim<T, Answer>,
     private readonly succeed: (accepted: T) => void,
     private readonly fail: (error: unknown) => void,
-  ) {}
+  ) {
+    this.stopRenewing = claim.isHeldHere ? claim.renewUnread?.() : undefined;
+  }
 
   resolve(answer: Answer): void {
     const { claim } = this;
@@ -53,15 +62,19 @@ class Acquisition<T, Answer extends Result> implements Receiver<Answer> {
       const isLate =
         this.wasGranted &&
         (claim.isHeldHere ? answer.readAt : performance.now()) > trustedUntil(answer.sentAt, length) - length / 3;
-      if (!isLate) this.succeed(claim.accept(answer));
-      else if (this.tries++ < MAX_TRIES) claim.ask(this);
-      else throw tooSlowFor(length);
+      if (isLate && this.tries++ === MAX_TRIES) throw tooSlowFor(length);
+      if (isLate) claim.ask(this);
+      else {
+        this.succeed(claim.accept(answer));
+        this.stopRenewing?.();
+      }
     } catch (error) {
       this.reject(error);
     }
   }
 
   reject(error: unknown): void {
+    this.stopRenewing?.();
     if (this.wasGranted || (error instanceof OnceguardError && error.outcomeUnknown)) this.claim.withdraw?.();
     this.fail(error);
   }

@@ -4,16 +4,14 @@ import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
 import type { Partition } from "../engine/partition.js";
 import type { Program } from "../engine/program.js";
-import { type Result, type Step, Terms } from "../engine/step.js";
+import type { Result, Step, Terms } from "../engine/step.js";
 import { isTransient, OnceguardError } from "../errors.js";
 import { splitField } from "../key.js";
 import type { Listener, Slot } from "../renewal/thread.js";
-import { trustedUntil } from "../renewal/timing.js";
+import { renewalOverdue, trustedUntil } from "../renewal/timing.js";
 import { timerDelay } from "../time.js";
-import { LABEL } from "./programs.js";
+import { LABEL, RENEW, RENEW_TERMS } from "./programs.js";
 import { progressRule } from "./rules.js";
-
-const LABEL_TERMS = new Terms({ action: "lease.renew" });
 
 /** The answer that gave a lease. */
 export type Grant = Pick<Result, "fence" | "tally" | "sentAt">;
@@ -40,6 +38,8 @@ export class Holder implements Listener {
   /** The work is over. Its signal no longer aborts, and a refused renewal may only mean that the lease has ended. */
   isFinishing = false;
   private readonly askedAt: number;
+  /** When to renew from here, should the thread not have by then. */
+  private helpAt: number;
   private controller: AbortController | undefined;
   private trustListeners: ((ms: number) => void)[] | undefined;
 
@@ -55,6 +55,7 @@ export class Holder implements Listener {
     this.attempt = grant.tally || 1;
     this.askedAt = grant.sentAt;
     this.trustUntil = trustedUntil(grant.sentAt, length);
+    this.helpAt = renewalOverdue(grant.sentAt, length);
   }
 
   /** Made on first use: most work never looks, and an AbortSignal costs more than the rest of a claim. */
@@ -90,6 +91,7 @@ export class Holder implements Listener {
   /** Renewals go on after an abort, too: work that ignores its signal is still better off with nobody beside it. */
   onRenewed(sentAt: number): void {
     this.trustUntil = Math.max(this.trustUntil, trustedUntil(sentAt, this.length));
+    this.helpAt = Math.max(this.helpAt, renewalOverdue(sentAt, this.length));
     if (this.abortReason !== undefined || this.isFinishing) return;
     for (const listener of this.trustListeners ?? []) {
       try {
@@ -101,18 +103,26 @@ export class Holder implements Listener {
   }
 
   onRefused(): void {
+    this.helpAt = Number.POSITIVE_INFINITY;
     if (!this.isFinishing) this.abort(leaseLost(this.key));
+  }
+
+  /**
+   * Aborts a lease that has run out, and returns when to look again. The thread needs a new connection, which a server
+   * that is full or has a new password refuses, so a renewal that is overdue is also sent on the guard's own.
+   */
+  attend(now: number): number {
+    const abortAt = this.isTrusted ? this.trustUntil : Number.POSITIVE_INFINITY;
+    if (now >= this.helpAt) {
+      this.helpAt = now + this.length / 6;
+      void this.renew(RENEW);
+    }
+    return Math.min(this.helpAt, abortAt);
   }
 
   /** Never rejects for a fault of Redis: a label is not worth failing the work. */
   progress(label: string): Promise<void> {
-    const { key, token, engine } = this;
-    const step = { key, token, terms: LABEL_TERMS, payload: progressRule(label, "The progress label"), order: key };
-    if (this.slot === undefined) return Promise.resolve();
-    return engine.run(LABEL, step, this.partition).then(
-      ({ outcome }) => (outcome === "lost" ? this.onRefused() : undefined),
-      (error: unknown) => (isTransient(error) ? undefined : engine.warn(error)),
-    );
+    return this.renew(LABEL, progressRule(label, "The progress label"));
   }
 
   /**
@@ -157,6 +167,19 @@ export class Holder implements Listener {
     this.abortReason = reason;
     this.controller?.abort(reason);
     this.onAbort?.(reason);
+  }
+
+  private async renew(program: Program, label?: string): Promise<void> {
+    if (this.slot === undefined) return;
+    const { key, token, engine } = this;
+    try {
+      const step = { key, token, terms: RENEW_TERMS, payload: label, order: label === undefined ? undefined : key };
+      const { outcome, sentAt } = await engine.run(program, step, this.partition);
+      if (outcome === "lost") this.onRefused();
+      else if (program === RENEW) this.onRenewed(sentAt);
+    } catch (error) {
+      if (!isTransient(error)) engine.warn(error);
+    }
   }
 
   private whileTrusted(answer: Promise<Result>, error: OnceguardError): Promise<Result> {

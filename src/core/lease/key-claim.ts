@@ -7,6 +7,7 @@ import { forward, type Receiver, type Result, type Step } from "../engine/step.j
 import type { Session } from "../session.js";
 import { acquire, type Claim, isGranted } from "./claim.js";
 import type { Holder } from "./holder.js";
+import { RENEW, RENEW_TERMS } from "./programs.js";
 
 /** For how many milliseconds pieces of work may follow each other before the event loop gets a turn. */
 const LONGEST_TURN = 20;
@@ -86,6 +87,13 @@ export class KeyClaim implements Claim<Result> {
     this.holder = this.engine.renewer.hold(this.step.key, this.step.token, this.length, answer);
     this.readyAt = answer.readAt;
     return answer;
+  }
+
+  renewUnread(): (() => void) | undefined {
+    const { engine, step } = this;
+    if (!step.terms.fields.hold) return undefined;
+    const renewal = { key: step.key, token: step.token, terms: RENEW_TERMS };
+    return engine.renewer.repeat(RENEW, renewal, this.length, engine.opened.partitionOf(step.key));
   }
 
   withdraw(): void {

@@ -7,7 +7,7 @@ import type { OnceguardError } from "../errors.js";
 import { closed } from "../redis/faults.js";
 import type { ExtraStep } from "../renewal/messages.js";
 import { type Listener, RenewalThread, type Slot } from "../renewal/thread.js";
-import { renewalDue } from "../renewal/timing.js";
+import { renewalDue, renewalOverdue } from "../renewal/timing.js";
 import { timerDelay } from "../time.js";
 import { type Grant, Holder } from "./holder.js";
 import { RENEW } from "./programs.js";
@@ -17,7 +17,7 @@ const LONG_LEASE = 10_000;
 
 const UNHEARD: Listener = { onRenewed() {}, onRefused() {} };
 
-/** The leases of one guard. The renewal thread keeps them; a timer here aborts those that it could not. */
+/** The leases of one guard. The renewal thread keeps them; a timer here looks after those that it could not. */
 export class Renewer {
   private readonly holders: Holder[] = [];
   private readonly places = new Map<Program, Map<Partition, number>>();
@@ -55,7 +55,7 @@ export class Renewer {
     const renewAt = renewalDue(grant.sentAt, length);
     holder.slot = this.join().thread.keep({ place, token, key, extra: "", length, renewAt }, holder);
     holder.index = this.holders.push(holder) - 1;
-    this.checkBy(holder.trustUntil);
+    this.checkBy(renewalOverdue(grant.sentAt, length));
     return holder;
   }
 
@@ -70,7 +70,7 @@ export class Renewer {
     }
   }
 
-  /** Has the thread run a step at the pace of a lease of `length`. Returns the way to end that. */
+  /** Has the thread run a step at the pace of a lease of `length`, whatever it answers. Returns the way to end that. */
   repeat(program: Program, step: Step & { token: string }, length: number, partition: Partition): () => void {
     const { key, token, terms, touches = [] } = step;
     const place = this.placeOf(program, partition);
@@ -125,7 +125,8 @@ export class Renewer {
   private readonly check = (): void => {
     let next = Number.POSITIVE_INFINITY;
     this.timerAt = next;
-    for (const holder of [...this.holders]) if (holder.isTrusted) next = Math.min(next, holder.trustUntil);
+    const now = performance.now();
+    for (const holder of [...this.holders]) next = Math.min(next, holder.attend(now));
     this.checkBy(next);
   };
 }

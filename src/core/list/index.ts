@@ -7,9 +7,9 @@ import type { Consumer, Handler } from "../delivery/types.js";
 import { forLatest } from "../latest.js";
 import { choice, integer, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
+import { pushConfirmed } from "./confirm.js";
 import { ListLookout } from "./lookout.js";
 import { peek, pop, sideRule } from "./pop.js";
-import { push } from "./push.js";
 import { takerOf } from "./take.js";
 import { readLetter, readValue, siftText } from "./text.js";
 import type { List, ListConsumeOptions } from "./types.js";
@@ -27,7 +27,7 @@ export function createList(session: Session): (name: string) => List {
     const queue = new DeliveryQueue(session, "list", name);
     return {
       ...deliveriesOf(queue, readLetter),
-      push: (values, options) => push(queue.engine, name, values, options),
+      push: (values, options) => queue.engine.connection.seeThrough(pushConfirmed(queue.engine, name, values, options)),
       pop: (options) => pop(queue, options),
       peek: (options) => peek(queue, options),
       take: takerOf(queue),

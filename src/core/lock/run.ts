@@ -1,4 +1,4 @@
-import { noteGuard } from "../handler-call.js";
+import { currentCall } from "../handler-call.js";
 import type { Key } from "../key.js";
 import { forLatest } from "../latest.js";
 import { LeaseContext } from "../lease/context.js";
@@ -28,7 +28,7 @@ export function runLocked(session: Session): RunLocked {
     let answer = await claim.forWork();
     while (claim.isInLongTurn) answer = await claim.takeTurn(answer);
     const { holder } = claim;
-    noteGuard(field, holder === undefined ? "busy" : "ran");
+    currentCall()?.note(field, answer.outcome, holder);
     if (holder === undefined) return { status: "busy" };
 
     let value: T;

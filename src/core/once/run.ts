@@ -1,5 +1,5 @@
 import { messageOf, OnceguardError } from "../errors.js";
-import { noteGuard } from "../handler-call.js";
+import { currentCall } from "../handler-call.js";
 import { type Key, splitField } from "../key.js";
 import { forLatest } from "../latest.js";
 import { LeaseContext } from "../lease/context.js";
@@ -38,17 +38,21 @@ export function runOnce(session: Session): RunOnce {
       else answer = (await withResult(engine, field, answer)) ?? (await claim.forWork());
     }
     const { holder } = claim;
+    const call = currentCall();
+    call?.note(field, answer.outcome, holder);
     if (holder === undefined) {
       const status = answer.outcome as "duplicate" | "running" | "mismatch" | "held";
-      noteGuard(field, status);
       return (status === "duplicate" ? { status, ...replayOf(answer) } : { status }) as OnceOutcome<T>;
     }
 
-    noteGuard(field, "ran");
+    const inner = call?.forOnceWork();
     let value: T;
     try {
-      value = await work(new LeaseContext(holder));
+      const context = new LeaseContext(holder);
+      value = await (inner === undefined ? work(context) : inner.start(work, context, undefined));
+      inner?.end(keep > 0);
     } catch (error) {
+      inner?.end();
       const doubtful = holder.isAsGoodAsCrashed(error);
       const terms = session.terms({ action: "once.release", doubtful, hold: doubtful && onCrash === "hold" });
       await holder.finish(ONCE, terms).catch(engine.warn);

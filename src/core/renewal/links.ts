@@ -1,17 +1,19 @@
-// The renewal thread's connections: one for each guard that has had a lease long enough to need renewing.
+// The renewal thread's connections: one for each guard that has held a lease.
 import { performance } from "node:perf_hooks";
 import { Program } from "../engine/program.js";
 import { SecondLink } from "../engine/second-link.js";
 import { type Step, Terms } from "../engine/step.js";
 import { isTransient, messageOf, OnceguardError } from "../errors.js";
+import { RENEW_TERMS } from "../lease/programs.js";
 import { type ExtraStep, type LinkOrder, type Report, sharedClock } from "./messages.js";
 import type { Entry } from "./table.js";
 
-const RENEW_TERMS = new Terms({ action: "lease.renew" });
+const REPORT_INTERVAL = 60_000;
 
 export class Links {
   private readonly links = new Map<number, SecondLink>();
   private readonly places = new Map<number, { link: number; prefix: string; program: Program }>();
+  private readonly reportedAt = new Map<number, number>();
   private readonly programs = new Map<string, Program>();
 
   constructor(private readonly report: (news: Report) => void) {}
@@ -28,20 +30,37 @@ export class Links {
     else if (order.do === "close") this.close(order.link);
   }
 
-  /** `sentAt` is on the shared clock. */
-  async renew(entry: Entry): Promise<{ sentAt: number } | "refused" | "unanswered"> {
+  /** Answers with when the renewal was sent, on the shared clock, if it succeeded. */
+  renew(entry: Entry, answer: (sentAt: number | "refused" | "unanswered") => void): void {
     // The table can be ahead of the messages.
     const place = this.places.get(entry.place);
     const link = place && this.links.get(place.link);
-    if (place === undefined || link === undefined) return "unanswered";
-    try {
-      const { outcome, sentAt } = await link.run(place.program, stepOf(entry), place.prefix);
-      return outcome === "renewed" ? { sentAt: sharedClock() - performance.now() + sentAt } : "refused";
-    } catch (error) {
-      const code = error instanceof OnceguardError ? error.code : "REDIS_ERROR";
-      if (!isTransient(error)) this.report({ of: "fault", link: place.link, code, message: messageOf(error) });
-      return "unanswered";
+    if (place === undefined || link === undefined) {
+      answer("unanswered");
+      return;
     }
+    link.send(place.program, stepOf(entry), place.prefix, {
+      resolve: ({ outcome, sentAt }) =>
+        answer(outcome === "renewed" ? sharedClock() - performance.now() + sentAt : "refused"),
+      reject: (error) => {
+        if (!isTransient(error)) this.reportFault(place.link, error);
+        answer("unanswered");
+      },
+    });
+  }
+
+  /** Once for all the renewals that fail together. */
+  private reportFault(link: number, error: unknown): void {
+    const now = performance.now();
+    if (now - (this.reportedAt.get(link) ?? Number.NEGATIVE_INFINITY) < REPORT_INTERVAL) return;
+    this.reportedAt.set(link, now);
+    const code = error instanceof OnceguardError ? error.code : "REDIS_ERROR";
+    this.report({
+      of: "fault",
+      link,
+      code,
+      message: `The thread that renews leases cannot do so: ${messageOf(error)}`,
+    });
   }
 
   /** A failure shows at the first renewal, which connects again. */
@@ -53,6 +72,7 @@ export class Links {
   private close(link: number): void {
     void this.links.get(link)?.close();
     this.links.delete(link);
+    this.reportedAt.delete(link);
     for (const [id, place] of this.places) if (place.link === link) this.places.delete(id);
   }
 }

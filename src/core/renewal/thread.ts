@@ -4,12 +4,12 @@ import { performance } from "node:perf_hooks";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
 import type { SecondLinkSettings } from "../engine/second-link.js";
 import { messageOf, OnceguardError } from "../errors.js";
+import { retryDelay } from "../time.js";
 import { type Order, type Place, type Report, sharedClock, type ThreadData } from "./messages.js";
 import { type Entry, Page, slotSizeFor } from "./table.js";
 import source from "./thread-main.ts?script";
 
 const IDLE_LIFE = 30_000;
-const RESTART_AFTER = 1000;
 
 /** Hears how the renewals of one lease went. Times are those of `performance.now()`. */
 export interface Listener {
@@ -40,7 +40,10 @@ export class RenewalThread {
   private readonly freeBySize = new Map<number, Slot[]>();
   private readonly links = new Map<number, Link>();
   private readonly looks = new Int32Array(new SharedArrayBuffer(4));
-  private worker!: Worker;
+  /** Undefined from a failure until the next start. */
+  private worker: Worker | undefined;
+  /** Why it last failed, and how often it has since it last reported anything. */
+  private failure: { warning: OnceguardError; count: number } | undefined;
   private port!: MessagePort;
   private lastId = 0;
   /** The thread has been asked to look by this time, and had then looked `askedAfter` times. */
@@ -50,7 +53,6 @@ export class RenewalThread {
   private clockAhead = sharedClock() - performance.now();
   private timer: NodeJS.Timeout | undefined;
 
-  /** Throws where this process may not start a thread. */
   static get(): RenewalThread {
     shared ??= new RenewalThread();
     return shared;
@@ -64,6 +66,7 @@ export class RenewalThread {
     const link = ++this.lastId;
     this.links.set(link, { orders: [], warn });
     this.tell(link, { do: "add link", link, settings });
+    if (this.failure !== undefined) warn(this.failure.warning);
     return link;
   }
 
@@ -78,6 +81,7 @@ export class RenewalThread {
     return new Promise((resolve) => {
       (this.links.get(link) as Link).onConnected = resolve;
       this.tell(link, { do: "connect", link });
+      if (this.worker === undefined) resolve();
     });
   }
 
@@ -128,46 +132,43 @@ export class RenewalThread {
     const { NODE_OPTIONS: _, ...env } = process.env;
     // Otherwise Node pipes the thread's output to the program's, which changes how that blocks and fails.
     const apart = { execArgv: [], env, stdout: true, stderr: true };
+    this.port = port1.on("message", this.hear);
+    this.port.unref();
+    let fault: unknown = "it was ended";
     try {
       this.worker = new Worker(source, { ...apart, eval: true, workerData, transferList: [port2] });
-    } catch (cause) {
-      const message = `Leases are renewed from a worker thread, and none can be started: ${messageOf(cause)}. With Node's permission model, add --allow-worker.`;
-      throw new OnceguardError("PERMISSION_DENIED", message, { cause });
+    } catch (error) {
+      this.restartAfter(error);
+      return;
     }
-    let fault: unknown = "it was ended";
     this.worker.on("error", (error) => {
       fault = error;
     });
     this.worker.on("exit", () => this.restartAfter(fault));
     this.worker.unref();
-    this.port = port1.on("message", this.hear);
-    this.port.unref();
+    for (const { page } of this.pages) this.announce(page);
+    for (const { orders } of this.links.values()) for (const order of orders) this.port.postMessage(order);
+    this.port.postMessage({ do: "look", by: 0 } satisfies Order);
   }
 
   private restartAfter(cause: unknown): void {
-    const message = `The thread that renews leases failed, and is started again: ${messageOf(cause)}`;
+    const advice = (cause as { code?: unknown }).code === "ERR_ACCESS_DENIED" ? " Give Node --allow-worker." : "";
+    const message = `The thread that renews leases failed (${messageOf(cause)}). Until it runs again, work that blocks the event loop can lose its lease.${advice}`;
+    const count = this.failure?.count ?? 0;
+    this.failure = { warning: new OnceguardError("HANDLER_FAILED", message, { cause }), count: count + 1 };
+    this.worker = undefined;
+    this.port.close();
     for (const link of this.links.values()) {
-      link.warn(new OnceguardError("HANDLER_FAILED", message, { cause }));
+      if (count === 0) link.warn(this.failure.warning);
       link.onConnected?.();
     }
-    setTimeout(() => {
-      if (shared !== this) return;
-      try {
-        this.start();
-      } catch (error) {
-        this.restartAfter(error);
-        return;
-      }
-      for (const { page } of this.pages) this.announce(page);
-      for (const { orders } of this.links.values()) for (const order of orders) this.port.postMessage(order);
-      this.port.postMessage({ do: "look", by: 0 } satisfies Order);
-    }, RESTART_AFTER).unref();
+    setTimeout(() => shared === this && this.start(), retryDelay(count, 500, 60_000)).unref();
   }
 
   private endIfIdle(): void {
     if (this.links.size > 0) return;
     shared = undefined;
-    void this.worker.terminate();
+    void this.worker?.terminate();
   }
 
   private tell(link: number, order: Order): void {
@@ -198,6 +199,7 @@ export class RenewalThread {
   }
 
   private readonly hear = (report: Report): void => {
+    if (this.worker !== undefined) this.failure = undefined;
     if (report.of === "connecting") this.links.get(report.link)?.onConnected?.();
     else if (report.of === "fault") this.links.get(report.link)?.warn(new OnceguardError(report.code, report.message));
     else {

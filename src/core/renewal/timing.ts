@@ -6,6 +6,10 @@ export function renewalDue(sentAt: number, length: number): number {
   return sentAt + length / 3;
 }
 
+export function renewalOverdue(sentAt: number, length: number): number {
+  return sentAt + length / 2;
+}
+
 /** Until when a lease that was asked for at `sentAt` can be relied on. */
 export function trustedUntil(sentAt: number, length: number): number {
   return sentAt + length - Math.min(length / 10, 1000);
