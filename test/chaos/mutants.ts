@@ -80,7 +80,7 @@ export const mutants: Mutant[] = [
   {
     name: "a gather forgets a value that joins a batch",
     kind: "gather",
-    edits: [["job.parts .. ' ' .. id,", "job.parts,"]],
+    edits: [["if not (line and append(q, line, id, #payload, timing, terms)) then", "if not line then"]],
     breaks: "nothing lost",
   },
   {
@@ -95,8 +95,9 @@ export const mutants: Mutant[] = [
 export function mutate({ edits }: Mutant, folder: string) {
   let source = readFileSync(LIBRARY, "utf8");
   for (const [from, to] of edits) {
-    if (source.split(from).length !== 2) throw new Error(`The built library must have this text once: ${from}`);
-    source = source.replace(from, to);
+    if (!source.includes(from)) throw new Error(`The built library must have this text: ${from}`);
+    // The renewal thread's script has its own copy of the engine.
+    source = source.replaceAll(from, to);
   }
   const file = join(folder, "mutant.cjs");
   writeFileSync(file, source);

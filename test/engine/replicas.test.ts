@@ -4,6 +4,7 @@ import { type ConnectOptions, connect, type OnceguardError } from "../../src/ind
 import { isInSync, QUICK_SYNC, until } from "../support/cluster.js";
 import { collect, latch } from "../support/guard.js";
 import { startRedis, type TestRedis } from "../support/redis.js";
+import { startSentinel } from "../support/sentinel.js";
 
 async function server(args: string[] = []) {
   const started = await startRedis([...QUICK_SYNC, ...args]);
@@ -21,7 +22,7 @@ async function replicaOf(primary: TestRedis) {
   return replica;
 }
 
-async function open(at: TestRedis, options: ConnectOptions = {}) {
+async function open(at: { url: string }, options: ConnectOptions = {}) {
   const warnings: OnceguardError[] = [];
   const guard = await connect(at.url, { onWarning: (warning) => warnings.push(warning), ...options });
   onTestFinished(() => guard.close({ wait: "0s" }));
@@ -151,4 +152,17 @@ test("a server that comes back with an older snapshot is noticed", async () => {
   expect(await (await open(primary)).doctor()).toContainEqual(
     expect.objectContaining({ check: "data", level: "problem" }),
   );
+});
+
+test("under Sentinel, work goes on beside a silent replica, and for a new client once all replicas are dead", async () => {
+  const group = await startSentinel({ replicas: 2 });
+  onTestFinished(() => group.stop());
+  const [, silent, other] = group.nodes;
+  const guard = await open(group, { timeout: "10s" });
+  await guard.once("before", () => 1);
+  process.kill(silent.pid(), "SIGSTOP");
+  expect(await guard.once("beside", () => 1)).toMatchObject({ status: "ran" });
+  expect(await other.client.hexists("onceguard:{default:0}:records", "o:beside")).toBe(1);
+  await Promise.all([silent.kill(), other.kill()]);
+  expect(await (await open(group)).once("alone", () => 1)).toMatchObject({ status: "ran" });
 });

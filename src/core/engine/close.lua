@@ -28,7 +28,8 @@ end
 if countsReplicas then
   local info = redis.pcall('INFO', 'replication')
   if type(info) == 'string' then
-    reply[6] = select(2, string.gsub(info, 'state=online', ''))
+    local _, keepingUp = string.gsub(info, 'state=online,offset=%d+,lag=[012]%D', '') -- lag: seconds of silence
+    reply[6] = keepingUp > 0 and keepingUp or select(2, string.gsub(info, 'state=online', ''))
     reply[7] = string.find(info, 'repl_backlog_active:1', 1, true) and 1 or 0
   end
 end

@@ -9,12 +9,10 @@ import type { Failover } from "../redis/link.js";
 const RECOUNT_AFTER = 1000;
 /** Sentinels take a second or so to announce a promotion. With the WAITs before it, this is within the default time-out. */
 const GRACE = 2500;
-/** For how many milliseconds a replica that is online but too slow is not waited for. */
-const SLOW_REPLICA_PAUSE = 5000;
 
 /** One primary. Its partitions share this, so that a change is paid for only once. */
 export class Primary {
-  /** Replicas, at the last count. */
+  /** Replicas, at the last count. One that has been silent for seconds is left out, unless all have. */
   online: number;
   /** The confirmations that a change needs. */
   needed: number;
@@ -22,11 +20,12 @@ export class Primary {
   private missing = 0;
   /** How many of those were given up on after the grace. Doubting them again would cost it again. */
   private writtenOff = 0;
+  /** When the batch left that made the last count. */
   private countedAt = Number.NEGATIVE_INFINITY;
-  private raiseAt = 0;
   /** Since when too few have confirmed; 0 while enough do. */
   private shortSince = 0;
-  private asking: Promise<void> | undefined;
+  private askedAt = 0;
+  private asking: Promise<boolean> | undefined;
 
   constructor(
     readonly name: string,
@@ -39,22 +38,19 @@ export class Primary {
 
   /** A missing replica can come back and be promoted at any moment, so then every batch counts. */
   get isDueForCount(): boolean {
-    const isShort = this.missing > this.writtenOff || this.shortSince > 0;
-    return isShort || performance.now() - this.countedAt >= RECOUNT_AFTER;
+    return this.missing > 0 || this.shortSince > 0 || performance.now() - this.countedAt >= RECOUNT_AFTER;
   }
 
   /** `online` is -1 where the script may not ask. `known` is undefined where nobody else knows the replicas. */
-  count(online: number, known: number | undefined): void {
-    const now = performance.now();
-    const mayHaveMissedOne = now - this.countedAt >= RECOUNT_AFTER;
-    if (now - this.countedAt >= GRACE && online >= this.needed) this.shortSince = 0;
-    this.countedAt = now;
+  count(online: number, known: number | undefined, sentAt: number): void {
+    const unseenFor = performance.now() - this.countedAt;
+    if (unseenFor >= 2 * GRACE && online >= this.needed) this.shortSince = 0;
+    this.countedAt = Math.max(this.countedAt, sentAt);
     if (online < 0) return;
     this.online = online;
     this.missing = Math.max((known ?? 0) - online, 0);
     this.writtenOff = Math.min(this.writtenOff, this.missing);
-    if (now < this.raiseAt) return;
-    const doubted = mayHaveMissedOne ? this.missing - this.writtenOff : 0;
+    const doubted = unseenFor >= RECOUNT_AFTER ? this.missing - this.writtenOff : 0;
     this.needed = Math.max(this.needed, known === undefined ? Math.min(online, 1) : online + doubted);
   }
 
@@ -66,20 +62,26 @@ export class Primary {
     this.shortSince ||= performance.now();
   }
 
-  /** Lowers `needed` to what has confirmed a change, if that is safe. Call it only after that change was made. */
-  lowerTo(confirmed: number, failover: Failover | undefined): Promise<void> {
-    this.asking ??= this.ask(confirmed, failover).finally(() => {
+  /** Whether a change counts that fewer than `needed` have confirmed. If they are all there are, they are enough from now on. */
+  async accepts(confirmed: number, failover: Failover | undefined): Promise<boolean> {
+    // A question that was asked before the change says nothing about it.
+    if (this.asking !== undefined) await this.asking;
+    if (confirmed >= this.needed) return true;
+    this.asking ??= this.ask(failover).finally(() => {
       this.asking = undefined;
     });
-    return this.asking;
+    if (!(await this.asking)) return false;
+    // An old answer, as after a pause of this process, holds for this change only.
+    if (performance.now() - this.askedAt < RECOUNT_AFTER && confirmed >= this.online) this.needed = confirmed;
+    return true;
   }
 
-  private async ask(confirmed: number, failover: Failover | undefined): Promise<void> {
-    const isGraceOver = performance.now() - this.shortSince >= GRACE;
+  private async ask(failover: Failover | undefined): Promise<boolean> {
+    this.askedAt = performance.now();
+    const isGraceOver = this.shortSince > 0 && this.askedAt - this.shortSince >= GRACE;
     const standing = (await failover?.standingOf(this.name).catch(() => "replaced")) ?? "unsure";
-    if (standing === "replaced" || (standing === "unsure" && !isGraceOver)) return;
-    if (standing === "unsure") this.writtenOff = this.missing;
-    if (confirmed > 0 && confirmed < this.online) this.raiseAt = performance.now() + SLOW_REPLICA_PAUSE;
-    this.needed = confirmed;
+    if (standing !== "unsure" || !isGraceOver) return standing === "primary";
+    this.writtenOff = this.missing;
+    return true;
   }
 }

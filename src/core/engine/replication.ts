@@ -42,7 +42,8 @@ export class Replication {
     const wanted = program.waitsForReplicas ? this.wantedFrom(expected) : 0;
     const waits = wanted > 0 && expected.online >= wanted && this.refusal === undefined;
     const countsReplicas = expected.isDueForCount || expected.online < this.settings.minReplicas;
-    const grantsUntil = performance.now() + partition.clockAhead + this.connection.timeout;
+    const sentAt = performance.now();
+    const grantsUntil = sentAt + partition.clockAhead + this.connection.timeout;
     const args = encodeBatch(keys, { isAudited: partition.isAudited, waits, countsReplicas, grantsUntil }, batch);
 
     const carrier = waits ? await this.openWriter() : this.connection;
@@ -53,18 +54,15 @@ export class Replication {
     if (waits) [reply, confirmed] = await this.sendAndWait(carrier, program, args, wanted);
     else reply = (await program.script.run(args, this.sendPlain)) as BatchReply;
     const primary = this.locate(partition, carrier);
-    if (countsReplicas) this.count(primary, reply, carrier.failover?.replicasOf(partition.prefix));
+    // If the primary has changed meanwhile, either may have answered.
+    if (countsReplicas && primary === asked) this.count(primary, reply, carrier, partition, sentAt);
 
     const answer: Answer = { reply, results: new Results(reply[0], reply[1]), unconfirmed: undefined };
     if (!program.waitsForReplicas) return answer;
-    if (confirmed < this.neededBy(primary)) {
-      primary.noteShortfall();
-      // One that is online but silent may be promoted without what it misses, so some replica has to confirm.
-      const isAllThereIs = wanted >= this.wantedFrom(primary) && (confirmed > 0 || primary.online === 0);
-      if (primary === asked && isAllThereIs) await this.settleFor(confirmed, primary, partition, carrier);
+    if (confirmed >= Math.max(this.neededBy(asked), this.neededBy(primary))) primary.noteEnough();
+    else if (primary !== asked || !(await this.settleFor(confirmed, wanted, primary, carrier))) {
+      answer.unconfirmed = this.shortfall(partition, true);
     }
-    if (confirmed < this.neededBy(primary)) answer.unconfirmed = this.shortfall(partition, true);
-    else primary.noteEnough();
     return answer;
   }
 
@@ -81,7 +79,7 @@ export class Replication {
 
   shortfall(partition: Partition, outcomeUnknown: boolean): OnceguardError {
     const primary = this.primaryOf(partition);
-    const needed = this.neededBy(primary);
+    const needed = Math.max(this.neededBy(primary), 1);
     let reason = "a replica is online but did not confirm in time";
     if (primary.online < this.settings.minReplicas) reason = `${primary.online} online`;
     else if (primary.online < needed) {
@@ -101,19 +99,25 @@ export class Replication {
     return Math.max(this.settings.minReplicas, Math.min(this.neededBy(primary), primary.online));
   }
 
-  private count(primary: Primary, reply: BatchReply, known: number | undefined): void {
+  private count(primary: Primary, reply: BatchReply, carrier: Connection, partition: Partition, sentAt: number): void {
+    const known = carrier.failover?.replicasOf(partition.prefix);
     // A managed service may list replicas that are not the primary's business.
-    primary.count(Number(reply[5]), Number(reply[6]) === 1 ? known : known && 0);
+    primary.count(Number(reply[5]), Number(reply[6]) === 1 ? known : known && 0, sentAt);
     this.hadReplica ||= primary.online > 0;
   }
 
-  private async settleFor(count: number, primary: Primary, partition: Partition, carrier: Connection): Promise<void> {
-    if (count < this.settings.minReplicas) return;
-    await primary.lowerTo(count, carrier.failover);
-    this.locate(partition, carrier);
-    if (primary.needed > 0 || !this.hadReplica) return;
-    this.hadReplica = false;
-    this.reportWeaker("Redis has no replica online any more");
+  /** Whether a batch counts all the same that waited for `wanted` replicas, and that too few have confirmed. */
+  private async settleFor(confirmed: number, wanted: number, primary: Primary, carrier: Connection): Promise<boolean> {
+    primary.noteShortfall();
+    if (confirmed < this.settings.minReplicas || wanted < this.wantedFrom(primary)) return false;
+    // One that is online but silent may be promoted without what it misses, so some replica has to confirm.
+    if (confirmed === 0 && primary.online > 0) return false;
+    if (!(await primary.accepts(confirmed, carrier.failover))) return false;
+    if (confirmed === 0 && this.hadReplica) {
+      this.hadReplica = false;
+      this.reportWeaker("Redis has no replica online any more");
+    }
+    return true;
   }
 
   private primaryOf(partition: Partition): Primary {
