@@ -11,7 +11,7 @@ const ORDERS = `routes:
     secret: \${SECRET}
     forward: http://127.0.0.1:5678/webhook/orders
 `;
-const load = (source: string | Buffer, env = {}) => loadConfig(configFile(source), { SECRET: "hunter2", ...env });
+const load = (source: string | Buffer, env = {}) => loadConfig(configFile(source), { SECRET: "hunter2", ...env }, true);
 const edited = (from: string, to: string) => ORDERS.replace(from, () => to);
 
 test("without a file it listens on loopback and has no routes", async () => {

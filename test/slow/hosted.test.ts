@@ -54,7 +54,7 @@ test("Sentinel, across a failover", async () => {
   onTestFinished(group.stop);
   const guard = await tourEveryDoor(`${addressOf(group.sentinels[0].port)},serviceName=${group.service}`);
   await group.failOver();
-  // Until the guard hears of the change, a plain push could go to the old primary and be lost.
+  // Until the guard hears of the change, a plain push could go to the old primary and be refused.
   await group.nodes[0].kill();
   await expect.poll(() => guard.ping(), SOON).toBeUndefined();
   await tourLibrary(guard, "after");

@@ -29,8 +29,8 @@ async function serve(flags: { check?: boolean }, command: Command): Promise<void
   const { createLog, loadToken, SIGN_IN_MINUTES, startService, warningsTo } = server;
   const given = (name: string) => settingOf<string>(command, name);
 
-  // All that can be known without Redis is checked here, so that --check and a start cannot differ.
-  const config = await server.loadConfig(given("config").value || undefined);
+  // All that can be known without Redis is checked here, so that --check passes nothing that a start would refuse.
+  const config = await server.loadConfig(given("config").value || undefined, process.env, flags.check);
   config.server = server.listeningOn(config.server, given("host"), given("port"));
   const { redis, namespace, tlsCa, tlsCert, tlsKey } = config;
   const connection = { redis, namespace, tlsCa, tlsCert, tlsKey };

@@ -112,8 +112,10 @@ export class Store {
 
   /** Resolves once the replicas have all that `primary` has been sent. They get its writes in order, so one more will do. */
   async confirmEarlierWrites(partition: Partition, primary: string): Promise<void> {
-    await this.submit(CONFIRMED_NOTE, { ...PROBE, token: newToken() }, partition);
-    if (partition.primary?.name !== primary) throw new OnceguardError("NOT_REPLICATED", "The primary has changed.");
+    const { resent } = await this.submit(CONFIRMED_NOTE, { ...PROBE, token: newToken() }, partition);
+    // A Cluster's node that redirects at once has handed its data over.
+    if (partition.primary?.name === primary || (this.connection.isCluster && !resent)) return;
+    throw new OnceguardError("NOT_REPLICATED", "The primary has changed.");
   }
 
   private openLane(program: Program, partition: Partition): Lane {

@@ -29,8 +29,15 @@ interface Mistake {
   message: string;
 }
 
-/** Without a file, the defaults. */
-export async function loadConfig(file?: string, env: NodeJS.ProcessEnv = process.env): Promise<Config> {
+/**
+ * Without a file, the defaults. `triesSinks` also looks at their files. A start does not, since a sink that cannot be
+ * written must not keep webhooks out.
+ */
+export async function loadConfig(
+  file?: string,
+  env: NodeJS.ProcessEnv = process.env,
+  triesSinks = false,
+): Promise<Config> {
   const lineCounter = new LineCounter();
   const source = file === undefined ? "" : plainSpacing(readText(file));
   const document = parseDocument(source, { schema: "failsafe", merge: true, prettyErrors: false, lineCounter });
@@ -57,7 +64,7 @@ export async function loadConfig(file?: string, env: NodeJS.ProcessEnv = process
     throw invalid(`${file}: ${messageOf(error)}`);
   }
   // Only at the top: further down, such a name is more likely a header that is indented wrongly.
-  const result = await configSchema(dirname(file ?? ".")).safeParseAsync(withoutExtensions(settings));
+  const result = await configSchema(dirname(file ?? "."), triesSinks).safeParseAsync(withoutExtensions(settings));
   if (!result.success) throw refuse(result.error.issues.map((issue) => mistakeOf(issue, document)));
   return result.data;
 }

@@ -50,7 +50,7 @@ const schedule = section({
   }),
 );
 
-const sinkIn = (folder: string) =>
+const sinkIn = (folder: string, triesSinks: boolean) =>
   section({
     file: value.fileIn(folder).optional(),
     format: text.optional(),
@@ -66,6 +66,7 @@ const sinkIn = (folder: string) =>
   }).transform(
     reading(async (settings) => {
       checkSink(settings);
+      if (!triesSinks) return settings;
       await checkDestination(settings);
       if (settings.file !== undefined) checkWritable(settings.file);
       return settings;
@@ -73,7 +74,7 @@ const sinkIn = (folder: string) =>
   );
 
 /** `folder` is the file's own: a service is seldom started from there. */
-export function configSchema(folder: string) {
+export function configSchema(folder: string, triesSinks: boolean) {
   // The path is never quoted back, since people put the key itself in its place.
   const pem = value.fileIn(folder).refine(existsSync, "It must be the path of a PEM file, and no file is there.");
   return section({
@@ -85,7 +86,7 @@ export function configSchema(folder: string) {
     server,
     routes: named(route),
     schedules: named(schedule),
-    sinks: named(sinkIn(folder)),
+    sinks: named(sinkIn(folder, triesSinks)),
   });
 }
 
