@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { type ConnectOptions, checkConnectOptions, connect, type Guard, invalid, parseAddress } from "../core/index.js";
 import {
+  checkLocalRedis,
   keepLocalRedis,
   openLocalRedis,
   rememberSharedUse,
@@ -97,6 +98,7 @@ export function checkedAddress(command: Command, defaults: Defaults = {}): strin
 export function checkConnection(command: Command, defaults: Defaults): void {
   const shared = checkedAddress(command, defaults);
   const flags = connectFlags(command, defaults, shared !== undefined);
+  if (shared === undefined) checkLocalRedis();
   checkConnectOptions(shared, { namespace: defaults.namespace, ...flags });
 }
 

@@ -51,6 +51,14 @@ for onceguard_word; do
     onceguard_part=$((onceguard_part + 1))
   done
 
+  # With a copy this large, Node might not start. It reads what has reached it instead.
+  if [ $onceguard_part -gt 4 ]; then
+    while [ $onceguard_part -gt 0 ]; do
+      onceguard_part=$((onceguard_part - 1))
+      unset "ONCEGUARD_CALLER_ENVIRONMENT_$onceguard_part"
+    done
+  fi
+
   # These are meant for the command, which gets them from the copy.
   [ $onceguard_part = 0 ] || unset NODE_OPTIONS NODE_DEBUG NODE_DEBUG_NATIVE NODE_V8_COVERAGE NODE_CHANNEL_FD NODE_UNIQUE_ID
   break

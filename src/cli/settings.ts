@@ -2,8 +2,8 @@
 import type { Command, Option } from "commander";
 import { holdsPlaceholder, invalid, UNFILLED } from "../core/index.js";
 
-/** Other flags have a strict form of their own, or are data, such as a key, in which any text may stand. */
-const NAMES_A_PLACE = /<(address|file|url)>/;
+/** Other flags have a strict form of their own, or are data, such as a key or a link, in which any text may stand. */
+const NAMES_A_PLACE = /^(?!--link ).*<(address|file|url)>/;
 
 /** An option's value, and the flag or variable that gave it. What was typed, at any level, wins over the environment. */
 export function settingOf<Value>(command: Command, name: string): { source: string; value: Value | undefined } {

@@ -3,7 +3,7 @@
 
 const FORMS = [
   // $NAME, but only as variables are named: in capitals, with underscores, or after what it holds.
-  /\$(?:[A-Z]+\d*|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[a-z][a-z\d]*(?:_[a-z\d]+)+|secret|token|password|env:\w+)/,
+  /\$(?:[A-Z]+\d*|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[a-z][a-z\d]*(?:_[a-z\d]+)+|(?:[a-zA-Z]+_?)?(?:[Ss]ecret|[Tt]oken|[Pp]assword|Key)|env:\w+)/,
   // Shells, Compose and GitHub Actions; Kubernetes and Azure Pipelines
   /\$\{[^}]+\}+|\$\([^)]+\)/,
   // Helm, Jinja and n8n; Octopus; Windows
@@ -16,7 +16,7 @@ const FORMS = [
 const ANY = `(?:${FORMS.map(({ source }) => source).join("|")})`;
 /** Env files keep quotation marks, and manuals write a webhook's secret with its prefix. */
 const WHOLE = new RegExp(`^["']?(?:whsec_)?${ANY}["']?$`);
-const PART = new RegExp(`(?<=^|[\\s"'/:@=,])${ANY}(?=$|[\\s"'/:@,;&?.])`);
+const PART = new RegExp(`(?<=^|[\\s"'/:=,])${ANY}(?=$|[\\s"'/:@,;&?.])`);
 
 /** Ends a sentence that begins with a setting's name. No error shows the text, since it may be a secret after all. */
 export const UNFILLED = "holds a placeholder, such as $NAME or {{ name }}, that nothing has filled in";
@@ -28,5 +28,6 @@ export function isPlaceholder(text: string): boolean {
 
 /** For an address, a path or a header, of which a placeholder may be one part. */
 export function holdsPlaceholder(text: string): boolean {
-  return PART.test(text);
+  // Only the last @ of a URL ends a part. Any other may be in a password.
+  return PART.test(text.replace(/^([\w+]+:\/\/.*)@/, "$1/"));
 }

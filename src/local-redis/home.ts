@@ -12,8 +12,24 @@ export function homeFolder(): string {
 
 /** The home, then the other folders that this environment names, where an earlier release kept its files. */
 export function homeFolders(): [string, ...string[]] {
-  const { ONCEGUARD_HOME, XDG_DATA_HOME } = process.env;
+  const { ONCEGUARD_HOME } = process.env;
   if (ONCEGUARD_HOME) return [resolve(ONCEGUARD_HOME)];
+  const folders = namedFolders();
+  const [home = folders.at(-1), ...others] = folders.filter(isOurs);
+  if (home === undefined) throw unavailable("This user has no home folder. Set ONCEGUARD_HOME to one you can write.");
+  return [home, ...others];
+}
+
+/** A folder that this environment means for the server's files, and that would be passed over in silence. */
+export function unusableFolder(): string | undefined {
+  if (process.env.ONCEGUARD_HOME) return undefined;
+  const [last, usable] = [namedFolders().at(-1), homeFolders()];
+  if (last === undefined || usable.includes(last)) return undefined;
+  return existsSync(serverFolder(last)) || process.env.XDG_DATA_HOME ? last : undefined;
+}
+
+function namedFolders(): string[] {
+  const { XDG_DATA_HOME } = process.env;
   const isMac = process.platform === "darwin";
   const data = isMac ? "Library/Application Support" : ".local/share";
   const folders = [() => userInfo().homedir, homedir].flatMap((find) => {
@@ -25,9 +41,7 @@ export function homeFolders(): [string, ...string[]] {
     }
   });
   if (XDG_DATA_HOME && !isMac) folders.push(resolve(XDG_DATA_HOME, "onceguard"));
-  const [home = folders.at(-1), ...others] = [...new Set(folders)].filter(isOurs);
-  if (home === undefined) throw unavailable("This user has no home folder. Set ONCEGUARD_HOME to one you can write.");
-  return [home, ...others];
+  return [...new Set(folders)];
 }
 
 /** The path of one of the home's files. One that this environment has always found elsewhere stays in use. */

@@ -1,4 +1,4 @@
 export { rememberSharedUse, type ServerChoice, sharedAddress } from "./choose.js";
 export { homeFile, homeFolder, makeFolder } from "./home.js";
-export { closeLocalRedis, openLocalRedis } from "./one-server.js";
+export { checkLocalRedis, closeLocalRedis, openLocalRedis } from "./one-server.js";
 export { keepLocalRedis, startLocalRedis, stopLocalRedis } from "./server.js";

@@ -8,15 +8,17 @@ import {
   readlinkSync,
   realpathSync,
   renameSync,
+  rmSync,
   statSync,
   symlinkSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { mergeServers, messageOf } from "../core/index.js";
+import { hasCode, mergeServers, messageOf } from "../core/index.js";
 import { tryLock } from "./file-lock.js";
-import { homeFolders, makeFolder, serverFolder, unavailable } from "./home.js";
+import { homeFolders, makeFolder, serverFolder, unavailable, unusableFolder } from "./home.js";
+import { findServerProgram } from "./program.js";
 import { startLocalRedis, stopLocalRedis } from "./server.js";
 
 /** A server's files lie in a folder of the first name while they are merged, and are then kept under the second. */
@@ -25,6 +27,7 @@ const MERGED = "merged-";
 
 /** The address of the user's private server, which is started unless it is running. */
 export async function openLocalRedis(tell: (message: string) => void): Promise<string> {
+  refuseOtherHistory();
   const [home, ...others] = homeFolders();
   if (!existsSync(serverFolder(home))) placeServer(home, others);
   const address = await startLocalRedis(home);
@@ -32,6 +35,29 @@ export async function openLocalRedis(tell: (message: string) => void): Promise<s
     if (isApart(other, home) || unfinished(other)) await mergeIn(other, home, tell);
   }
   return address;
+}
+
+/** Throws if the private server could not be started, and changes nothing. */
+export function checkLocalRedis(): void {
+  refuseOtherHistory();
+  const folders = homeFolders().map(serverFolder);
+  findServerProgram(folders.find((folder) => existsSync(folder)) ?? (folders[0] as string));
+}
+
+/** Going on without files that the user has had would run finished work again. */
+function refuseOtherHistory(): void {
+  const unusable = unusableFolder();
+  if (unusable !== undefined) {
+    const advice = "Set ONCEGUARD_HOME to that folder to use it all the same, or to another.";
+    throw unavailable(`The private server's folder, ${unusable}, is another user's or cannot be written. ${advice}`);
+  }
+  const path = serverFolder(homeFolders()[0]);
+  const target = linkTarget(path);
+  if (target !== undefined && !existsSync(path)) {
+    throw unavailable(
+      `The private server's files were in ${target}, which is gone. Bring it back, or delete ${path} to start afresh.`,
+    );
+  }
 }
 
 /** Stops the user's private server, and any that is not yet merged with it. Returns whether one was running. */
@@ -48,9 +74,9 @@ function placeServer(home: string, others: string[]): void {
     // One call with HOME=/tmp must not put the user's history where a reboot clears it.
     others.findLast((other) => !isTemporary(other) || isTemporary(home));
   makeFolder(home);
-  if (chosen) link(serverFolder(home), serverFolder(chosen));
-  const target = linkTarget(serverFolder(home));
-  if (target) makeFolder(resolve(home, target));
+  if (chosen === undefined) return;
+  makeFolder(serverFolder(chosen));
+  link(serverFolder(home), serverFolder(chosen));
 }
 
 function isApart(other: string, home: string): boolean {
@@ -73,7 +99,7 @@ async function mergeIn(other: string, home: string, tell: (message: string) => v
       makeFolder(aside);
       // Moved first, so that the commands of the earlier release cannot start it again.
       if (!existsSync(serverFolder(aside))) renameSync(serverFolder(other), serverFolder(aside));
-      const leftBehind = await mergeFrom(aside, home, id);
+      const leftBehind = await mergeFrom(other, aside, home, id);
       // Those commands now reach the one server, which has their leases.
       link(serverFolder(other), realpathSync(serverFolder(home)));
       const kept = join(other, MERGED + id);
@@ -86,18 +112,23 @@ async function mergeIn(other: string, home: string, tell: (message: string) => v
   }
 }
 
-async function mergeFrom(aside: string, home: string, id: string): Promise<string[]> {
+async function mergeFrom(other: string, aside: string, home: string, id: string): Promise<string[]> {
   // A restart drops the clients that could still write to it.
   await stopLocalRedis(aside);
+  const merge = async (): Promise<string[]> =>
+    mergeServers(await startLocalRedis(aside), await startLocalRedis(home), id);
   try {
-    return await mergeServers(await startLocalRedis(aside), await startLocalRedis(home), id);
+    return await merge().finally(() => stopLocalRedis(aside));
   } catch (cause) {
+    // Nothing was written, and another try would be refused too, so the files go back to where the user knows them.
+    const isRefused = hasCode(cause, "UNSUPPORTED_FORMAT") && !existsSync(serverFolder(other));
+    if (isRefused) {
+      renameSync(serverFolder(aside), serverFolder(other));
+      rmSync(aside, { recursive: true });
+    }
     const advice = "Set ONCEGUARD_HOME to the one to use, or move the first away.";
-    throw unavailable(
-      `Cannot merge the private server of ${aside} into that of ${home}. ${messageOf(cause)} ${advice}`,
-    );
-  } finally {
-    await stopLocalRedis(aside);
+    const from = isRefused ? other : aside;
+    throw unavailable(`Cannot merge the private server of ${from} into that of ${home}. ${messageOf(cause)} ${advice}`);
   }
 }
 

@@ -12,11 +12,7 @@ export function findServerProgram(serverFolder: string): string {
     .flatMap((name) => folders.map((folder) => resolve(folder, name)))
     .find(isExecutable);
   const lastUsed = join(serverFolder, LAST_USED);
-  if (found) {
-    rmSync(lastUsed, { force: true });
-    symlinkSync(found, lastUsed);
-    return found;
-  }
+  if (found) return found;
   // By its own name, from which the program tells whether to be a server or a checking tool.
   if (isExecutable(lastUsed)) return readlinkSync(lastUsed);
   const install =
@@ -26,6 +22,11 @@ export function findServerProgram(serverFolder: string): string {
   throw unavailable(
     `The private server needs valkey-server or redis-server on PATH. Install one with ${install}, or name a running server with --redis.`,
   );
+}
+
+export function rememberProgram(serverFolder: string, program: string): void {
+  rmSync(join(serverFolder, LAST_USED), { force: true });
+  symlinkSync(program, join(serverFolder, LAST_USED));
 }
 
 function isExecutable(path: string): boolean {

@@ -18,7 +18,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { withoutInherited } from "./descriptors.js";
 import { tryLock } from "./file-lock.js";
 import { homeFolder, makeFolder, serverFolder, unavailable } from "./home.js";
-import { findServerProgram } from "./program.js";
+import { findServerProgram, rememberProgram } from "./program.js";
 import { ask, SOCKET_NAME, socketPath } from "./socket.js";
 
 const LOCK = "redis.lock";
@@ -110,6 +110,7 @@ function launchIfFree(folder: string): ChildProcess | undefined {
     // Asked under the lock: a stop that has removed the file has either returned, or will find the lock taken.
     if (!existsSync(join(folder, WANTED))) return undefined;
     const program = findServerProgram(folder);
+    rememberProgram(folder, program);
     chmodSync(folder, 0o700);
     for (const stale of [SOCKET_NAME, PID]) rmSync(join(folder, stale), { force: true });
     log = openLog(join(folder, LOG));

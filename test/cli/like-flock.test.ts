@@ -24,6 +24,7 @@ const ODD = `env -i "PATH=$PATH" "ONCEGUARD_REDIS_URL=$ONCEGUARD_REDIS_URL" ONCE
 describe.runIf(process.platform === "linux")("as with flock", () => {
   test.each([
     ["more descriptors", "echo a >f; $GUARD bash -c 'cat <&3; cat <&12; cat <&19; cat $0' <(echo b) 3<f 12<f 19<f"],
+    ["a large environment", "for n in {0..9}; do printf -v V$n %100000s; export V$n; done; $GUARD printenv V9 | wc -c"],
     ["every low descriptor", "echo a >f; $GUARD sh -c 'cat <&9; cat' 3<f 4<f 5<f 6<f 7<f 8<f 9<f <f"],
     [
       "closed streams",

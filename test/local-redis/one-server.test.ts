@@ -119,16 +119,19 @@ describe.runIf(process.platform === "linux")("one server", () => {
     await (await guardOn(homes.shell, { partitions: 4 })).once("b", () => {});
     const { status, stderr } = await run(shell, "once", "b", "--", "true");
     expect([status, stderr]).toEqual([69, expect.stringContaining("other partitions")]);
-    const aside = /server of (\S+) into/.exec(stderr)[1];
-    onTestFinished(async () => void (await stopLocalRedis(aside)));
-    expect(await run({ ONCEGUARD_HOME: aside }, "once", "b", "--", "echo")).toMatchObject({ status: 0, stdout: "" });
+    expect(stderr).toContain(`server of ${homes.shell} into`);
+    const again = await run({ ONCEGUARD_HOME: homes.shell }, "once", "b", "--", "echo");
+    expect(again).toMatchObject({ status: 0, stdout: "" });
   });
 
-  test("deleting the linked folder starts afresh", async () => {
+  test("with the linked folder gone, nothing runs until the link is deleted too", async () => {
     const { homes, shell, cron } = newUser();
     await attempt(shell, "k");
     await run(cron, "local-redis", "stop");
     rmSync(homes.shell, { recursive: true });
+    const refused = await run(cron, "once", "k", "--", "echo", "ran");
+    expect(refused).toMatchObject({ status: 69, stdout: "", stderr: expect.stringContaining("which is gone") });
+    rmSync(join(homes.cron, "redis"));
     expect(await attempt(cron, "k")).toBe("ran\n");
   });
 
@@ -146,5 +149,13 @@ describe.runIf(process.platform === "linux")("one server", () => {
     chownSync(moved.HOME, 1000, 1000);
     expect(await attempt(moved, "k")).toBe("ran\n");
     expect(readdirSync(moved.HOME)).toEqual([]);
+  });
+
+  test.runIf(process.getuid() === 0)("root does not pass over a server that is another user's", async () => {
+    const { homes, moved } = newUser();
+    await (await guardOn(homes.moved)).once("k", () => {});
+    chownSync(join(homes.moved, "redis"), 1000, 1000);
+    const refused = await run(moved, "once", "k", "--", "echo", "ran");
+    expect(refused).toMatchObject({ status: 69, stdout: "", stderr: expect.stringContaining("ONCEGUARD_HOME") });
   });
 });

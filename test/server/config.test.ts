@@ -92,6 +92,7 @@ test.each([
 });
 
 const PLACEHOLDERS = [
+  ...["$hookSecret", "$Hook_Secret"],
   ...["$HOOK_SECRET", "$SECRET", "$hook_secret", "$env:HOOK", "$(HOOK_SECRET)", "$(cat /run/secrets/hook)", "%X%"],
   ...["{{ x }}", "{{.Values.secret}}", "<your secret>", "<...>", "whsec_<secret>", "<%= ENV['X'] %>"],
   "@Microsoft.KeyVault(SecretUri=https://vault.example/secrets/hook)",

@@ -58,7 +58,7 @@ test.each([
   ["ONCEGUARD_HOME", [], { ONCEGUARD_HOME: "$HOME/onceguard" }],
   ["ONCEGUARD_REDIS_URL", [], { ONCEGUARD_REDIS_URL: "redis://:$(PASSWORD)@127.0.0.1:1" }],
   ["--redis", ["--redis", "127.0.0.1:1,password=<key>,ssl=True"], {}],
-  ["--link", ["--link", "https://ci.example/runs/{{ run.id }}"], {}],
+  ["--redis", ["--redis", "redis://:pw@$HOST:6379"], {}],
 ])("any command refuses a placeholder in %s", async (source, flags, env) => {
   expect(await runCli([...flags, "status"], { env, cwd: tempFolder() })).toMatchObject({
     status: 2,
@@ -66,8 +66,32 @@ test.each([
   });
 });
 
-test("a key may look like a placeholder, and so may a variable that a flag overrides", async () => {
-  const args = ["--redis", redis.server.url, "once", "$KEY", "--", "echo", "ran"];
+test.each(["redis://:P@$SWORD1@127.0.0.1:6379", "127.0.0.1:6379,password=P@$SWORD1"])(
+  "%s is an address",
+  async (url) => {
+    expect(await runCli(["serve", "--check"], { env: { ONCEGUARD_REDIS_URL: url } })).toMatchObject({ status: 0 });
+  },
+);
+
+test("--check says that the private server has no program", async () => {
+  const { status, stderr } = await runCli(["serve", "--check"], {
+    env: { ONCEGUARD_HOME: tempFolder(), PATH: tempFolder() },
+  });
+  expect([status, stderr]).toEqual([69, expect.stringContaining("redis-server on PATH")]);
+});
+
+test("a key or a link may look like a placeholder, and so may a variable that a flag overrides", async () => {
+  const args = [
+    "--redis",
+    redis.server.url,
+    "--link",
+    "https://ci.example/$JOB/1",
+    "once",
+    "$KEY",
+    "--",
+    "echo",
+    "ran",
+  ];
   expect(await runCli(args, { env: { ONCEGUARD_REDIS_URL: "$URL" } })).toMatchObject({ status: 0, stdout: "ran\n" });
 });
 

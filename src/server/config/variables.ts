@@ -16,6 +16,7 @@ export function isServiceLink(name: string, value: string): boolean {
 
 /** What a variable holds is never expanded again. */
 export function expand(text: string, env: NodeJS.ProcessEnv): string {
+  if (/^\$\w+$/.test(text) && Object.hasOwn(env, text.slice(1))) throw invalid(`It ${UNFILLED}. ${SYNTAX}`);
   let [done, rest] = ["", text];
   for (let opening = OPENING.exec(rest); opening !== null; opening = OPENING.exec(rest)) {
     done += rest.slice(0, opening.index);
