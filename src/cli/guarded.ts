@@ -1,6 +1,6 @@
 // What `once` and `lock` have in common.
 import type { Command } from "commander";
-import { type Guard, invalid, type Key, keyText, parseKey, type Work } from "../core/index.js";
+import { delayRenewalThread, type Guard, invalid, type Key, keyText, parseKey, type Work } from "../core/index.js";
 import { guardedCommand } from "./arguments.js";
 import { withGuard } from "./connection.js";
 import { EXIT } from "./exit.js";
@@ -53,6 +53,7 @@ export function guardingCommand<Flags>(
         return runCommand(argv, context, { key: text, leaveBackground: flags.leaveBackground });
       };
 
+      delayRenewalThread(1000);
       try {
         const { status } = await withGuard(command, (guard) => run(guard, key, work, flags));
         if (status === "ran") return await report(status, 0);

@@ -10,6 +10,7 @@ export { mergeServers } from "./merge/index.js";
 export * from "./operator.js";
 export { holdsPlaceholder, isPlaceholder, UNFILLED } from "./placeholder.js";
 export { type AddressFields, formatAddress, parseAddress } from "./redis/address.js";
+export { delayRenewalThread } from "./renewal/thread.js";
 export { checkRouteOptions } from "./route/index.js";
 export { checkScheduleOptions } from "./schedule/index.js";
 export { parseSize } from "./size.js";

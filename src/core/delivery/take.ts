@@ -70,9 +70,14 @@ export function takeJobs<T>(queue: DeliveryQueue, step: TakeStep, taking: Taking
   });
 }
 
-function renewUnread(queue: DeliveryQueue, { key, token }: TakeStep, lease: number): () => void {
-  const step = { key, token, terms: queue.terms("renew-take", { lease }), touches: queue.keys };
-  return queue.engine.renewer.repeat(RENEW, step, lease, queue.partition);
+/** By the terms of the take. */
+const renewalTerms = new WeakMap<Terms, Terms>();
+
+function renewUnread(queue: DeliveryQueue, { key, token, terms: taken }: TakeStep, lease: number): () => void {
+  const terms = renewalTerms.get(taken) ?? queue.terms("renew-take", { lease });
+  renewalTerms.set(taken, terms);
+  const { partition, keys } = queue.locate(queue.engine.opened);
+  return queue.engine.renewer.repeat(RENEW, { key, token, terms, touches: keys }, lease, partition);
 }
 
 /** The jobs of a take that will not be started: all, or those from `firstId` on. */

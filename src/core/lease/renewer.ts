@@ -2,7 +2,7 @@ import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
 import type { Partition } from "../engine/partition.js";
 import type { Program } from "../engine/program.js";
-import type { Step } from "../engine/step.js";
+import type { Step, Terms } from "../engine/step.js";
 import type { OnceguardError } from "../errors.js";
 import { closed } from "../redis/faults.js";
 import type { ExtraStep } from "../renewal/messages.js";
@@ -14,6 +14,9 @@ import { RENEW } from "./programs.js";
 
 /** A lease of this many milliseconds leaves the thread time to start and to connect, even on a busy machine. */
 const LONG_LEASE = 10_000;
+
+/** Steps with the same terms touch the same keys. */
+const extraSteps = new WeakMap<Terms, string>();
 
 const UNHEARD: Listener = { onRenewed() {}, onRefused() {} };
 
@@ -74,7 +77,8 @@ export class Renewer {
   repeat(program: Program, step: Step & { token: string }, length: number, partition: Partition): () => void {
     const { key, token, terms, touches = [] } = step;
     const place = this.placeOf(program, partition);
-    const extra = JSON.stringify({ fields: terms.fields, touches } satisfies ExtraStep);
+    const extra = extraSteps.get(terms) ?? JSON.stringify({ fields: terms.fields, touches } satisfies ExtraStep);
+    extraSteps.set(terms, extra);
     const { thread } = this.join();
     const renewAt = renewalDue(performance.now(), length);
     const slot: Slot = thread.keep({ place, token, key, extra, length, renewAt }, UNHEARD);

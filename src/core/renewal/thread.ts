@@ -34,17 +34,23 @@ interface Link {
 }
 
 let shared: RenewalThread | undefined;
+let startDelay = 0;
+
+/** For a program that runs no code of the user's, and is often done sooner than a thread has started. */
+export function delayRenewalThread(ms: number): void {
+  startDelay = ms;
+}
 
 export class RenewalThread {
   private readonly pages: { page: Page; slots: Slot[] }[] = [];
   private readonly freeBySize = new Map<number, Slot[]>();
   private readonly links = new Map<number, Link>();
   private readonly looks = new Int32Array(new SharedArrayBuffer(4));
-  /** Undefined from a failure until the next start. */
+  /** Undefined until it is started, and from a failure until the next start. */
   private worker: Worker | undefined;
   /** Why it last failed, and how often it has since it last reported anything. */
   private failure: { warning: OnceguardError; count: number } | undefined;
-  private port!: MessagePort;
+  private port: MessagePort | undefined;
   private lastId = 0;
   /** The thread has been asked to look by this time, and had then looked `askedAfter` times. */
   private askedBy = Number.POSITIVE_INFINITY;
@@ -59,7 +65,8 @@ export class RenewalThread {
   }
 
   private constructor() {
-    this.start();
+    if (startDelay === 0) this.start();
+    else setTimeout(() => this.start(), startDelay).unref();
   }
 
   addLink(settings: SecondLinkSettings, warn: Link["warn"]): number {
@@ -81,6 +88,7 @@ export class RenewalThread {
     return new Promise((resolve) => {
       (this.links.get(link) as Link).onConnected = resolve;
       this.tell(link, { do: "connect", link });
+      if (this.port === undefined) this.start();
       if (this.worker === undefined) resolve();
     });
   }
@@ -107,7 +115,7 @@ export class RenewalThread {
       this.askedBy = entry.renewAt;
       this.askedAfter = looks;
       this.clockAhead = sharedClock() - performance.now();
-      this.port.postMessage({ do: "look", by: entry.renewAt } satisfies Order);
+      this.port?.postMessage({ do: "look", by: entry.renewAt } satisfies Order);
     }
     return slot;
   }
@@ -120,12 +128,13 @@ export class RenewalThread {
 
   /** Takes in the reports that have come while the event loop was blocked. */
   catchUp(): void {
-    for (let next = receiveMessageOnPort(this.port); next; next = receiveMessageOnPort(this.port)) {
-      this.hear(next.message);
-    }
+    const { port } = this;
+    if (port === undefined) return;
+    for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) this.hear(next.message);
   }
 
   private start(): void {
+    if (this.worker !== undefined) return;
     const { port1, port2 } = new MessageChannel();
     const workerData: ThreadData = { port: port2, looks: this.looks };
     // What the program preloads, such as a tracer or a loader, has no business in this thread.
@@ -147,8 +156,8 @@ export class RenewalThread {
     this.worker.on("exit", () => this.restartAfter(fault));
     this.worker.unref();
     for (const { page } of this.pages) this.announce(page);
-    for (const { orders } of this.links.values()) for (const order of orders) this.port.postMessage(order);
-    this.port.postMessage({ do: "look", by: 0 } satisfies Order);
+    for (const { orders } of this.links.values()) for (const order of orders) this.port?.postMessage(order);
+    port1.postMessage({ do: "look", by: 0 } satisfies Order);
   }
 
   private restartAfter(cause: unknown): void {
@@ -157,7 +166,7 @@ export class RenewalThread {
     const count = this.failure?.count ?? 0;
     this.failure = { warning: new OnceguardError("HANDLER_FAILED", message, { cause }), count: count + 1 };
     this.worker = undefined;
-    this.port.close();
+    this.port?.close();
     for (const link of this.links.values()) {
       if (count === 0) link.warn(this.failure.warning);
       link.onConnected?.();
@@ -173,7 +182,7 @@ export class RenewalThread {
 
   private tell(link: number, order: Order): void {
     this.links.get(link)?.orders.push(order);
-    this.port.postMessage(order);
+    this.port?.postMessage(order);
   }
 
   /** Returns one of its slots. */
@@ -195,7 +204,7 @@ export class RenewalThread {
   }
 
   private announce({ slotSize, memory }: Page): void {
-    this.port.postMessage({ do: "add page", slotSize, memory } satisfies Order);
+    this.port?.postMessage({ do: "add page", slotSize, memory } satisfies Order);
   }
 
   private readonly hear = (report: Report): void => {
