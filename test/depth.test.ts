@@ -82,8 +82,8 @@ test("a stored value that cannot be read blocks neither its batch nor the dead l
     ["route", `${nestedJson(5000)}\n`],
   ]) {
     const queue = new DeliveryQueue(session, kind, "old");
-    const terms = queue.startTerms("add", { gathers: kind === "gather", keep: 60_000, maxBacklog: 10 });
-    await add(queue, terms, newToken(), { label: "k", key: "k", ids: ["a"], text });
+    const params = queue.startParams("add", { gathers: kind === "gather", keep: 60_000, maxBacklog: 10 });
+    await add(queue, params, newToken(), { label: "k", key: "k", ids: ["a"], text });
   }
   await session.engine.close(0);
   await guard.gather("old").add("k", "next");

@@ -114,7 +114,7 @@ export class Guard {
     return listQueues(this.#session);
   }
 
-  /** The same guard, with its steps attributed to this actor. Closing either closes both. */
+  /** The same guard, with its operations attributed to this actor. Closing either closes both. */
   as(actor: Actor): Guard {
     const { engine, actor: own } = this.#session;
     const { who = own.who, link = own.link } = readActor(actor);

@@ -1,6 +1,6 @@
 import type { Actor } from "./audit/types.js";
 import type { Engine } from "./engine/engine.js";
-import { Terms, type TermsFields } from "./engine/step.js";
+import { Params, type ParamsFields } from "./engine/operation.js";
 import { optional, optionsReader, text } from "./options.js";
 
 export const actorRules = {
@@ -9,19 +9,19 @@ export const actorRules = {
 };
 export const readActor = optionsReader("as", actorRules);
 
-/** What a feature is built on: the shared engine, and the actor that its steps are attributed to. */
+/** What a feature is built on: the shared engine, and the actor that its operations are attributed to. */
 export class Session {
   constructor(
     readonly engine: Engine,
     readonly actor: Actor,
   ) {}
 
-  terms(fields: TermsFields): Terms {
-    return new Terms({ ...fields, ...this.actor });
+  params(fields: ParamsFields): Params {
+    return new Params({ ...fields, ...this.actor });
   }
 
-  /** Terms of a step that starts new work or takes on new data. */
-  startTerms(fields: TermsFields): Terms {
-    return new Terms({ ...fields, ...this.actor }, true);
+  /** Params of an operation that starts new work or takes on new data. */
+  startParams(fields: ParamsFields): Params {
+    return new Params({ ...fields, ...this.actor }, true);
   }
 }

@@ -6,7 +6,6 @@ import type { Partition } from "./engine/partition.js";
 import type { Store } from "./engine/store.js";
 import { hasCode, type OnceguardError } from "./errors.js";
 import { Guard } from "./guard.js";
-import { insist } from "./insist.js";
 import type { Key } from "./key.js";
 import type { Holder } from "./lease/holder.js";
 import { storedToken } from "./lease/token.js";
@@ -15,6 +14,7 @@ import { lockField } from "./lock/claim.js";
 import { onceField } from "./once/programs.js";
 import { scheduleField } from "./schedule/programs.js";
 import type { Session } from "./session.js";
+import { untilAnswered } from "./until-answered.js";
 
 export type Ticket = { token: string; lease: Duration } & (
   | { kind: "once"; key: Key; onFailure: "retry" | "hold" }
@@ -26,7 +26,7 @@ export type Ticket = { token: string; lease: Duration } & (
 /** A once key is always held after "unknown", and never after "unstarted": there is nothing for a person to look at. */
 export type TicketEnding = "succeeded" | "failed" | "unknown" | "unstarted";
 
-const LONGEST_INSISTING_MS = 300_000;
+const LONGEST_REPEATING_MS = 300_000;
 
 function sendRenewal(guard: Guard, ticket: Ticket, options?: RenewOptions): Promise<Renewed> {
   if (ticket.kind === "schedule") return guard.schedule.renew(ticket.key, ticket.token, options);
@@ -69,11 +69,11 @@ export async function endTicket(
   return (await unlessLost(ticket, () => sendEnding(guard, ticket, ending, result))) !== undefined;
 }
 
-/** Every step on a lease can be repeated, so one that Redis did not answer is sent again for as long as a lease lasts. */
-async function unlessLost<T>({ lease }: Ticket, step: () => Promise<T>): Promise<T | undefined> {
-  const deadline = performance.now() + Math.min(parseDuration(lease), LONGEST_INSISTING_MS);
+/** Every operation on a lease can be repeated, so one that Redis did not answer is sent again for as long as a lease lasts. */
+async function unlessLost<T>({ lease }: Ticket, operation: () => Promise<T>): Promise<T | undefined> {
+  const deadline = performance.now() + Math.min(parseDuration(lease), LONGEST_REPEATING_MS);
   try {
-    return await insist(step, () => performance.now() < deadline);
+    return await untilAnswered(operation, () => performance.now() < deadline);
   } catch (error) {
     if (hasCode(error, "LEASE_LOST")) return undefined;
     throw error;
@@ -88,7 +88,7 @@ export function keepTicket(guard: Guard, ticket: Ticket, onLost: (reason: Oncegu
   const session = Guard.sessionOf(guard);
   const { engine } = session;
   const length = parseDuration(ticket.lease);
-  const grant = { fence: 0, tally: 0, sentAt: performance.now() };
+  const grant = { fence: 0, count: 0, sentAt: performance.now() };
   let holder: Holder | undefined;
   let isKept = true;
 

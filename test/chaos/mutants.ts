@@ -40,8 +40,8 @@ export const mutants: Mutant[] = [
     kind: "schedule",
     edits: [
       [
-        "local lease, outcome = loadLease(key), terms.outcome",
-        "local lease, outcome = loadLease(key), terms.outcome token = lease and lease.token",
+        "local lease, outcome = loadLease(key), params.outcome",
+        "local lease, outcome = loadLease(key), params.outcome token = lease and lease.token",
       ],
     ],
     breaks: "replaced owner",
@@ -80,7 +80,7 @@ export const mutants: Mutant[] = [
   {
     name: "a gather forgets a value that joins a batch",
     kind: "gather",
-    edits: [["if not (line and append(q, line, id, #payload, timing, terms)) then", "if not line then"]],
+    edits: [["if not (line and append(q, line, id, #payload, timing, params)) then", "if not line then"]],
     breaks: "nothing lost",
   },
   {

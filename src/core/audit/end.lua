@@ -1,6 +1,6 @@
 -- Where the partition's log ends, which the stream alone cannot say once it has been trimmed to nothing.
 -- Detail: the number of events ever logged, the id of the last entry ever added, and how many entries are left.
-steps['audit.end'] = function()
+operations['audit.end'] = function()
   logged = false
   local left, lastId = call('XLEN', AUDIT), '0-0'
   if left > 0 then

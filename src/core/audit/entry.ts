@@ -1,8 +1,8 @@
 // One stream entry holds the events of one batch. engine/close.lua writes its fields, which are those of the batch's
-// request and reply (engine/frame.ts): results, keys, terms, outcomes.
+// request and reply (engine/frame.ts): results, keys, params, outcomes.
 
 import { Results } from "../engine/frame.js";
-import type { TermsFields } from "../engine/step.js";
+import type { ParamsFields } from "../engine/operation.js";
 import { splitField } from "../key.js";
 import { forLatest } from "../latest.js";
 import { isoTime } from "../time.js";
@@ -10,27 +10,32 @@ import type { AuditEvent } from "./types.js";
 
 export type StreamEntry = [id: Buffer, fields: Buffer[]];
 
-// On a quiet server every event has an entry of its own, and neighbouring entries repeat their terms and their time.
-const MAX_RECENT_TERMS = 32;
-const recentTerms = new Map<string, TermsFields[]>();
+// On a quiet server every event has an entry of its own, and neighbouring entries repeat their params and their time.
+const MAX_RECENT_PARAMS = 32;
+const recentParams = new Map<string, ParamsFields[]>();
 const isoTimeOf = forLatest(isoTime);
 
-function termsListOf(text: string): TermsFields[] {
-  let list = recentTerms.get(text);
+function paramsListOf(text: string): ParamsFields[] {
+  let list = recentParams.get(text);
   if (list === undefined) {
-    list = JSON.parse(`[${text.replaceAll("\n", ",")}]`) as TermsFields[];
+    list = JSON.parse(`[${text.replaceAll("\n", ",")}]`) as ParamsFields[];
     for (const { detail } of list) Object.freeze(detail);
-    if (recentTerms.size === MAX_RECENT_TERMS) recentTerms.clear();
-    recentTerms.set(text, list);
+    if (recentParams.size === MAX_RECENT_PARAMS) recentParams.clear();
+    recentParams.set(text, list);
   }
   return list;
+}
+
+/** Entries are never rewritten, and those of format 2 say this as `tally`. */
+function countsValues(params: ParamsFields): boolean {
+  return params.countsValues === true || params.tally === "count";
 }
 
 export class Entry {
   readonly id: string;
   readonly time: number;
   private readonly keys: Buffer;
-  private readonly terms: Buffer;
+  private readonly params: Buffer;
   private readonly results: Results;
 
   constructor(
@@ -41,7 +46,7 @@ export class Entry {
     this.id = id.toString("latin1");
     this.time = Number.parseInt(this.id, 10);
     this.keys = value(1);
-    this.terms = value(2);
+    this.params = value(2);
     this.results = new Results(value(0), value(3));
   }
 
@@ -61,7 +66,7 @@ export class Entry {
   }
 
   get size(): number {
-    return this.keys.length + this.terms.length + 14 * this.results.length;
+    return this.keys.length + this.params.length + 14 * this.results.length;
   }
 
   /** False only if no key in the entry contains this JSON-escaped text. Far cheaper than decoding. */
@@ -72,24 +77,24 @@ export class Entry {
   events(): AuditEvent[] {
     const { results } = this;
     const keys: string[] = JSON.parse(this.keys.toString());
-    const termsList = termsListOf(this.terms.toString());
+    const paramsList = paramsListOf(this.params.toString());
     const time = isoTimeOf(this.time);
     const events: AuditEvent[] = [];
 
-    const add = (terms: TermsFields, field: string, outcome: string, fence: number, tally: number): void => {
+    const add = (params: ParamsFields, field: string, outcome: string, fence: number, count: number): void => {
       const id = `${this.id}-${this.partition}-${events.length}`;
-      const event: AuditEvent = { id, time, action: terms.action, key: splitField(field)[1], outcome };
+      const event: AuditEvent = { id, time, action: params.action, key: splitField(field)[1], outcome };
       if (fence > 0) event.fence = fence;
-      if (tally > 0) event[terms.tally ?? "attempt"] = tally;
-      if (terms.who !== undefined) event.who = terms.who;
-      if (terms.link !== undefined) event.link = terms.link;
-      if (terms.detail !== undefined) event.detail = terms.detail;
+      if (count > 0) event[countsValues(params) ? "count" : "attempt"] = count;
+      if (params.who !== undefined) event.who = params.who;
+      if (params.link !== undefined) event.link = params.link;
+      if (params.detail !== undefined) event.detail = params.detail;
       events.push(event);
     };
     for (let index = 0; index < results.length; index++) {
       if (!results.isLogged(index)) continue;
-      const terms = termsList[results.termsIndex(index)] as TermsFields;
-      add(terms, keys[index] as string, results.outcome(index), results.fence(index), results.tally(index));
+      const params = paramsList[results.paramsIndex(index)] as ParamsFields;
+      add(params, keys[index] as string, results.outcome(index), results.fence(index), results.count(index));
     }
     for (const [action, field, outcome, fence, attempt] of this.results.extraEvents)
       add({ action }, field, outcome, Number(fence), attempt);

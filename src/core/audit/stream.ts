@@ -1,13 +1,13 @@
 import type { Engine } from "../engine/engine.js";
+import { Params, type Reply } from "../engine/operation.js";
 import type { Partition } from "../engine/partition.js";
 import { Program } from "../engine/program.js";
-import { type Reply, Terms } from "../engine/step.js";
 import { invalid } from "../errors.js";
 import endLua from "./end.lua";
 import { Entry, type StreamEntry } from "./entry.js";
 
 const END = new Program({ lua: endLua }).unconfirmed();
-const END_STEP = { key: "audit:", terms: new Terms({ action: "audit.end" }) };
+const END_OPERATION = { key: "audit:", params: new Params({ action: "audit.end" }) };
 const LAST_IN_MILLISECOND = "18446744073709551615";
 
 /** The last entry that was read from a partition, and how many events the partition had logged with it. */
@@ -49,7 +49,7 @@ export class AuditStream {
 
   /** The position after the newest event, and whether trimming has left any entry. */
   async end(): Promise<Position & { isEmpty: boolean }> {
-    const [events, id, left] = (await this.engine.run(END, END_STEP, this.home)).detail as Reply[];
+    const [events, id, left] = (await this.engine.run(END, END_OPERATION, this.home)).detail as Reply[];
     return { id: String(id), events: Number(events), isEmpty: Number(left) === 0 };
   }
 

@@ -4,7 +4,7 @@ import type { Sink, SinkState } from "./sink/types.js";
 
 export type * from "./sink/types.js";
 
-/** Who is behind a step, for the audit log. */
+/** Who is behind an operation, for the audit log. */
 export interface Actor {
   /** Default: the host name and process id. */
   who?: string;

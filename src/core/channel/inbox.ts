@@ -1,6 +1,6 @@
 // Pub/Sub has no back-pressure: a client that stops reading is cut off by the server and never learns how much it lost.
 // So the socket is always read, and what the handler cannot keep up with is dropped here, where it can be counted.
-import { Queue } from "../engine/queue.js";
+import { Fifo } from "../fifo.js";
 
 interface Limits {
   concurrency: number;
@@ -15,7 +15,7 @@ interface Waiting {
 }
 
 export class Inbox {
-  readonly #waiting = new Queue<Waiting>();
+  readonly #waiting = new Fifo<Waiting>();
   #bytes = 0;
   #running = 0;
   #onDrained: (() => void) | undefined;

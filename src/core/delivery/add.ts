@@ -1,10 +1,10 @@
-import type { Result, Terms } from "../engine/step.js";
+import type { Params, Result } from "../engine/operation.js";
 import { ADD } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
 
 /** Looking up, remembering and logging an id takes Redis as long as reading this many bytes. */
 const ID_WEIGHT = 512;
-/** Adding to a long batch rewrites the list of its values. This keeps a script call to about 80 such steps. */
+/** Adding to a long batch rewrites the list of its values. This keeps a script call to about 80 such operations. */
 const GATHER_WEIGHT = 3000;
 const LINE_FEED = 10;
 
@@ -19,13 +19,13 @@ export interface Addition {
   bytes?: Uint8Array;
 }
 
-/** Runs the step of add.lua, which draws the payload. */
-export function add(queue: DeliveryQueue, terms: Terms, token: string, addition: Addition): Promise<Result> {
+/** Runs the operation of add.lua, which draws the payload. */
+export function add(queue: DeliveryQueue, params: Params, token: string, addition: Addition): Promise<Result> {
   const { label, key, ids, text, bytes } = addition;
   const start = `${JSON.stringify([key === label || (key ?? false), ...ids])}\n${text}`;
   const payload = bytes === undefined ? start : Buffer.concat([Buffer.from(start), bytes]);
   const weight = ID_WEIGHT * ids.length + (queue.kind === "gather" ? GATHER_WEIGHT : 0);
-  return queue.run(ADD, { key: queue.auditKey(label), terms, token, payload, weight, order: key });
+  return queue.run(ADD, { key: queue.auditKey(label), params, token, payload, weight, order: key });
 }
 
 /** Where the value starts in a payload, which is stored whole. */

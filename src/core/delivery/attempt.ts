@@ -1,4 +1,4 @@
-import type { Result, Terms } from "../engine/step.js";
+import type { Params, Result } from "../engine/operation.js";
 import { invalid } from "../errors.js";
 import { HandlerCall } from "../handler-call.js";
 import { LeaseContext } from "../lease/context.js";
@@ -22,7 +22,7 @@ export interface Attempt {
 export function hold(queue: DeliveryQueue, { token, result, jobs }: Take, lease: number): Attempt[] {
   const { renewer } = queue.engine;
   return jobs.map((job) => {
-    const grant = { fence: job.fence, tally: job.attempt, sentAt: result.sentAt };
+    const grant = { fence: job.fence, count: job.attempt, sentAt: result.sentAt };
     return { job, holder: renewer.hold(queue.leaseField(job.id), token, lease, grant, queue.partition) };
   });
 }
@@ -65,16 +65,16 @@ export function endingOf(call: HandlerCall, onRefusal: string, thrown: Failure |
 
 /** Ends attempts. It keeps trying while Redis is away, and rejects once their lease can no longer be trusted. */
 export class Settler {
-  private readonly completeTerms: Terms;
+  private readonly completeParams: Params;
 
   constructor(private readonly queue: DeliveryQueue) {
-    this.completeTerms = queue.terms("complete", { tally: queue.kind === "list" ? "count" : undefined });
+    this.completeParams = queue.params("complete", { count: queue.kind === "list" ? "count" : undefined });
   }
 
-  /** Acknowledges attempts of one take and label in one step. Returns those that were no longer this caller's. */
+  /** Acknowledges attempts of one take and label in one operation. Returns those that were no longer this caller's. */
   async complete(attempts: Attempt[]): Promise<Attempt[]> {
     const fields = JSON.stringify(attempts.map(({ holder }) => holder.key));
-    const { outcome, detail, resent } = await this.finish(attempts, this.completeTerms, fields);
+    const { outcome, detail, resent } = await this.finish(attempts, this.completeParams, fields);
     // After a lost reply the leases are gone either way. While they can be trusted, nobody else has ended them.
     if (outcome === "lost") return attempts.filter(({ holder }) => !(resent && holder.isTrusted));
     const lost = (detail as Buffer[] | undefined)?.map(String);
@@ -82,17 +82,17 @@ export class Settler {
   }
 
   async release(attempt: Attempt, failure: Failure): Promise<void> {
-    const terms = this.queue.terms(failure.isDeferred ? "defer" : "release");
+    const params = this.queue.params(failure.isDeferred ? "defer" : "release");
     const payload = releasePayload(attempt.job.id, failure);
-    const { outcome, resent } = await this.finish([attempt], terms, payload);
+    const { outcome, resent } = await this.finish([attempt], params, payload);
     if (outcome === "lost" && !resent) throw leaseLost(attempt.holder.key);
   }
 
-  private async finish(attempts: Attempt[], terms: Terms, payload: string): Promise<Result> {
+  private async finish(attempts: Attempt[], params: Params, payload: string): Promise<Result> {
     const { job, holder } = attempts[0] as Attempt;
-    const step = {
+    const operation = {
       key: this.queue.auditKey(job.about.label),
-      terms,
+      params,
       token: holder.token,
       payload,
       touches: this.queue.keys,
@@ -100,7 +100,7 @@ export class Settler {
     };
     for (const attempt of attempts) attempt.holder.isFinishing = true;
     try {
-      return await holder.finishWith(CONSUME, step, true);
+      return await holder.finishWith(CONSUME, operation, true);
     } finally {
       for (const attempt of attempts) attempt.holder.stop();
     }

@@ -1,12 +1,12 @@
 // A consumer's life. Its intake leases jobs, they wait in its reserve, and its runner calls the handler. What was leased
 // and never started goes back to the queue.
-import type { Terms } from "../engine/step.js";
+import type { Params } from "../engine/operation.js";
 import { hasCode, isTransient } from "../errors.js";
 import { awaitStop } from "../handler-call.js";
 import { newToken } from "../lease/token.js";
 import { callable } from "../options.js";
 import { hold } from "./attempt.js";
-import { Intake, type Lookout } from "./intake.js";
+import { Intake, type Watcher } from "./intake.js";
 import type { JobReader } from "./job.js";
 import type { DeliveryQueue } from "./queue.js";
 import { Reserve } from "./reserve.js";
@@ -22,11 +22,11 @@ const MAX_RESERVE_AGE = 100;
 interface Plan<Content> {
   read: JobReader<Content>;
   settings: ConsumeSettings;
-  /** The feature's own terms of a take. */
+  /** The feature's own params of a take. */
   fields?: Record<string, unknown>;
   /** Ends the jobs that no handler should get, and gives the rest. */
   sift?(queue: DeliveryQueue, take: Take): Take;
-  lookout?: Lookout | undefined;
+  watcher?: Watcher | undefined;
   atMostOnce?: boolean;
   /** The most jobs to lease beyond the free slots. Default 0. */
   prefetch?: number;
@@ -46,12 +46,12 @@ export async function consume<Content>(
 
 class Worker<Content> {
   private readonly done: Promise<void>;
-  private readonly terms: Terms;
+  private readonly params: Params;
   private readonly reserve: Reserve;
   private readonly runner: Runner<Content>;
   private readonly intake: Intake;
   private reserveTimer: NodeJS.Timeout | undefined;
-  /** Steps that must land before the consumer counts as stopped. */
+  /** Operations that must land before the consumer counts as stopped. */
   private unsettled = 0;
   private hasStarted = false;
   private isStopping = false;
@@ -65,18 +65,18 @@ class Worker<Content> {
     handler: Handler<Content>,
     private readonly plan: Plan<Content>,
   ) {
-    const { read, settings, lookout } = plan;
+    const { read, settings, watcher } = plan;
     const { track, fail, receive } = this;
     const forget = queue.engine.stopOnClose(() => this.stop());
-    const terms = queue.startTerms("take", { ...policyOf(settings), ...plan.fields, tally: "count" });
+    const params = queue.startParams("take", { ...policyOf(settings), ...plan.fields, countsValues: true });
     const reserve = new Reserve(settings.concurrency, plan.prefetch ?? 0);
     const runner = new Runner(queue, { read, handler, settings }, reserve, {
       track,
       onProgress: () => (this.isStopping ? this.checkDrained() : this.intake.look()),
     });
     const abandon = (token: string): void => void this.unstarted.push({ token });
-    this.intake = new Intake(queue, { terms, settings, lookout, runner, reserve }, { track, fail, receive, abandon });
-    [this.terms, this.reserve, this.runner] = [terms, reserve, runner];
+    this.intake = new Intake(queue, { params, settings, watcher, runner, reserve }, { track, fail, receive, abandon });
+    [this.params, this.reserve, this.runner] = [params, reserve, runner];
     this.done = new Promise<void>((resolve) => {
       this.onDrained = resolve;
     })
@@ -125,12 +125,12 @@ class Worker<Content> {
   };
 
   private giveBack(takes: Unstarted[]): Promise<unknown> {
-    return Promise.all(takes.toReversed().map((take) => giveBack(this.queue, this.terms, take)));
+    return Promise.all(takes.toReversed().map((take) => giveBack(this.queue, this.params, take)));
   }
 
-  private readonly track = (step: Promise<unknown>): void => {
+  private readonly track = (operation: Promise<unknown>): void => {
     this.unsettled++;
-    step.then(this.landed, (error: unknown) => {
+    operation.then(this.landed, (error: unknown) => {
       const passes = isTransient(error) || hasCode(error, "LEASE_LOST");
       if (passes) this.queue.engine.warn(error);
       else this.fail(error);
@@ -156,9 +156,9 @@ class Worker<Content> {
 
   private async windUp(): Promise<void> {
     const { queue, plan, unstarted } = this;
-    await plan.lookout?.close();
-    // A lookout may have set a value aside, which any give-back returns.
-    if (plan.lookout !== undefined && unstarted.length === 0) unstarted.push({ token: newToken() });
+    await plan.watcher?.close();
+    // A watcher may have set a value aside, which any give-back returns.
+    if (plan.watcher !== undefined && unstarted.length === 0) unstarted.push({ token: newToken() });
     // What cannot be given back is recovered when its lease runs out.
     await this.giveBack(unstarted).catch(this.fault === undefined ? queue.engine.warn : () => {});
     if (this.fault !== undefined) throw this.fault;

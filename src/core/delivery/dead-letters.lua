@@ -1,19 +1,19 @@
 -- What an operator can do with a dead letter, and how a plain pop makes one.
 
--- Terms: error. Payload: a value that has left its list. Outcome: dead.
-steps['delivery.bury'] = function(_, token, terms, value)
-  local q, id = openQueue(terms), '0-' .. token
+-- Params: error. Payload: a value that has left its list. Outcome: dead.
+operations['delivery.bury'] = function(_, token, params, value)
+  local q, id = openQueue(params), '0-' .. token
   logged = not fetch(q, 'j' .. id)
   if logged then
     register(q, 'takenAt')
     write(q.jobs, id, value)
-    bury(q, id, { parts = id, count = 1, bytes = #value, attempts = 1 }, terms.error)
+    bury(q, id, { parts = id, count = 1, bytes = #value, attempts = 1 }, params.error)
   end
   return 'dead'
 end
 
-local function withDeadLetter(terms, id, outcome, act)
-  local q = openQueue(terms)
+local function withDeadLetter(params, id, outcome, act)
+  local q = openQueue(params)
   if not call('ZSCORE', q.dead, id) then
     logged = false
     return 'absent'
@@ -25,8 +25,8 @@ local function withDeadLetter(terms, id, outcome, act)
 end
 
 -- The job starts afresh, at the back. Payload: its id. Outcomes: requeued, absent.
-steps['delivery.requeue'] = function(_, _, terms, id)
-  return withDeadLetter(terms, id, 'requeued', function(q, job)
+operations['delivery.requeue'] = function(_, _, params, id)
+  return withDeadLetter(params, id, 'requeued', function(q, job)
     if q.list then
       call('LPUSH', q.list, read(q.jobs, id))
       erase(q, id, job)
@@ -38,6 +38,6 @@ steps['delivery.requeue'] = function(_, _, terms, id)
 end
 
 -- Payload: the job's id. Outcomes: discarded, absent.
-steps['delivery.discard'] = function(_, _, terms, id)
-  return withDeadLetter(terms, id, 'discarded', function(q, job) erase(q, id, job) end)
+operations['delivery.discard'] = function(_, _, params, id)
+  return withDeadLetter(params, id, 'discarded', function(q, job) erase(q, id, job) end)
 end

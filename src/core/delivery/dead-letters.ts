@@ -1,4 +1,4 @@
-import type { Reply } from "../engine/step.js";
+import type { Reply } from "../engine/operation.js";
 import { invalid, overLimit, shown } from "../errors.js";
 import { integer, optional, optionsReader, type Rule } from "../options.js";
 import { isoTime } from "../time.js";
@@ -22,8 +22,8 @@ const readChange = optionsReader("a change of dead letters", { asOf: optional(cu
 export function deadLettersOf<Content>(queue: DeliveryQueue, read: JobReader<Content>): DeadLetters<Content> {
   return {
     async list(options) {
-      const terms = queue.terms("dead", readOptions(options));
-      const { detail, fence } = await queue.run(INSPECT, { key: queue.id, terms });
+      const params = queue.params("dead", readOptions(options));
+      const { detail, fence } = await queue.run(INSPECT, { key: queue.id, params });
       const [page, cursor] = detail as [Reply[], Buffer];
       const letters = (await readJobs(queue, page)).map((job) => ({
         id: job.id,
@@ -47,13 +47,13 @@ async function changeEach(
 ): Promise<{ count: number }> {
   const { asOf } = readChange(options);
   if (asOf !== undefined && ids !== "all") throw invalid('asOf goes with "all", not with a list of ids.');
-  const terms = queue.terms(verb);
+  const params = queue.params(verb);
   let count = 0;
   for await (const page of ids === "all" ? allIds(queue, asOf) : [checkedIds(ids)]) {
     const keys = await Promise.all(page.map((id) => queue.auditKeyOf(id)));
     const results = await Promise.all(
       page.map((id, index) =>
-        queue.run(DEAD_LETTERS, { key: keys[index] as string, terms, payload: id, weight: LETTER_WEIGHT }),
+        queue.run(DEAD_LETTERS, { key: keys[index] as string, params, payload: id, weight: LETTER_WEIGHT }),
       ),
     );
     count += results.filter(({ outcome, resent }) => outcome !== "absent" || resent).length;
@@ -65,8 +65,8 @@ async function changeEach(
 async function* allIds(queue: DeliveryQueue, asOf: string | undefined): AsyncGenerator<string[]> {
   let upTo = asOf;
   for (let after = "0"; after !== ""; ) {
-    const terms = queue.terms("dead", { after, upTo, limit: PAGE, idsOnly: true });
-    const { detail, fence } = await queue.run(INSPECT, { key: queue.id, terms });
+    const params = queue.params("dead", { after, upTo, limit: PAGE, idsOnly: true });
+    const { detail, fence } = await queue.run(INSPECT, { key: queue.id, params });
     const [ids, cursor] = detail as [Reply[], Buffer];
     upTo ??= String(fence);
     after = String(cursor);

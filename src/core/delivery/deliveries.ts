@@ -14,11 +14,11 @@ const readRelease = optionsReader("release", {
   deadLetter: flag(),
 });
 
-/** The steps by hand and the operator's view, which a list, a gather and a route share. */
+/** The operations by hand and the operator's view, which a list, a gather and a route share. */
 export function deliveriesOf<Content>(queue: DeliveryQueue, read: JobReader<Content>): Deliveries<Content> {
   async function end(verb: string, takeToken: string, id: string, payload: string): Promise<string> {
-    const terms = queue.fixedTerms(verb, { byHand: true });
-    const result = await queue.run(CONSUME, { key: await queue.auditKeyOf(id), terms, token: takeToken, payload });
+    const params = queue.fixedParams(verb, { byHand: true });
+    const result = await queue.run(CONSUME, { key: await queue.auditKeyOf(id), params, token: takeToken, payload });
     return ownersResult(result, queue.leaseField(id)).outcome;
   }
 
@@ -31,8 +31,8 @@ export function deliveriesOf<Content>(queue: DeliveryQueue, read: JobReader<Cont
       const [takeToken, id] = readJobToken(token);
       const { lease, progress } = readRenew(options);
       const field = queue.leaseField(id);
-      const step = { key: field, terms: queue.terms("renew", { lease }), token: takeToken, payload: progress };
-      return renewed(await queue.run(RENEW, step), field);
+      const operation = { key: field, params: queue.params("renew", { lease }), token: takeToken, payload: progress };
+      return renewed(await queue.run(RENEW, operation), field);
     },
 
     async complete(token: string) {

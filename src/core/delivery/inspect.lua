@@ -1,7 +1,7 @@
--- Steps that wait for no replica: they look, or keep the list of queues.
+-- Operations that wait for no replica: they look, or keep the list of queues.
 
-steps['delivery.depth'] = function(_, _, terms)
-  local q = openQueue(terms)
+operations['delivery.depth'] = function(_, _, params)
+  local q = openQueue(params)
   -- A key that has become another type counts as empty, so that it does not hide the other queues from an operator.
   local listed = q.list and (tonumber(redis.pcall('LLEN', q.list)) or 0) + call('LLEN', q.arrived) or 0
   logged = false
@@ -9,41 +9,41 @@ steps['delivery.depth'] = function(_, _, terms)
 end
 
 -- What the audit log calls a job. Payload: its id.
-steps['delivery.label'] = function(_, _, terms, id)
-  local job = fetch(openQueue(terms), 'j' .. id)
+operations['delivery.label'] = function(_, _, params, id)
+  local job = fetch(openQueue(params), 'j' .. id)
   logged = false
   return 'found', 0, 0, job and job.label or nil
 end
 
--- A page of dead letters. Terms: after, upTo (places in `dead`, as text), limit, idsOnly.
+-- A page of dead letters. Params: after, upTo (places in `dead`, as text), limit, idsOnly.
 -- Detail: { the letters or their ids, the place of the last one if more follow }. The fence is the latest place so far.
-steps['delivery.dead'] = function(_, _, terms)
-  local q, out, bytes, cursor = openQueue(terms), { places = {} }, 0, ''
+operations['delivery.dead'] = function(_, _, params)
+  local q, out, bytes, cursor = openQueue(params), { places = {} }, 0, ''
   local found =
-    call('ZRANGEBYSCORE', q.dead, '(' .. terms.after, terms.upTo or '+inf', 'WITHSCORES', 'LIMIT', 0, terms.limit + 1)
+    call('ZRANGEBYSCORE', q.dead, '(' .. params.after, params.upTo or '+inf', 'WITHSCORES', 'LIMIT', 0, params.limit + 1)
   for i = 1, #found / 2 do
-    if i > terms.limit or bytes > MAX_JOB_BYTES then
+    if i > params.limit or bytes > MAX_JOB_BYTES then
       cursor = string.format('%.0f', found[2 * i - 2])
       break
     end
     local id = found[2 * i - 1]
-    local job = not terms.idsOnly and fetch(q, 'j' .. id)
+    local job = not params.idsOnly and fetch(q, 'j' .. id)
     if job then bytes = bytes + describe(q, out, id, 0, job.attempts, job) else out[i] = id end
   end
   logged = false
   return 'found', math.max(lastFence, micros), 0, { withValues(q, out), cursor }
 end
 
--- With shards a list's own registration lies beside the list, where nobody would look. Terms: isListed.
-steps['delivery.register'] = function(id, _, terms)
+-- With shards a list's own registration lies beside the list, where nobody would look. Params: isListed.
+operations['delivery.register'] = function(id, _, params)
   logged = false
   hasRoom()
-  call(terms.isListed and 'SADD' or 'SREM', QUEUES, id)
+  call(params.isListed and 'SADD' or 'SREM', QUEUES, id)
   return 'registered'
 end
 
 -- One page of the partition's queues. Payload: the cursor.
-steps['delivery.scan'] = function(_, _, _, cursor)
+operations['delivery.scan'] = function(_, _, _, cursor)
   logged = false
   return 'found', 0, 0, call('SSCAN', QUEUES, cursor, 'COUNT', 200)
 end

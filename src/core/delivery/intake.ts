@@ -1,30 +1,30 @@
 // Decides when a consumer asks for jobs, and for how many: what its free slots and its reserve have room for. Up to two
 // takes are in flight, each for at most half of that, so that Node and Redis work side by side.
-import type { Terms } from "../engine/step.js";
+import type { Params } from "../engine/operation.js";
 import type { Watch } from "../engine/wakeups.js";
 import type { OnceguardError } from "../errors.js";
-import { insist } from "../insist.js";
 import { newToken } from "../lease/token.js";
+import { untilAnswered } from "../until-answered.js";
 import type { DeliveryQueue } from "./queue.js";
 import type { Reserve } from "./reserve.js";
 import type { ConsumeSettings } from "./rules.js";
-import { type Take, takeJobs, takeStep } from "./take.js";
+import { type Take, takeJobs, takeOperation } from "./take.js";
 
 const MAX_TAKES = 2;
 const MIN_TAKE = 16;
 const MAX_TAKE = 512;
 
 /** Notices work that arrives without a script of ours, and so without a wake-up. */
-export interface Lookout {
+export interface Watcher {
   /** Resolves when there may be work. */
   wait(): Promise<void>;
   close(): Promise<void>;
 }
 
 interface Parts {
-  terms: Terms;
+  params: Params;
   settings: ConsumeSettings;
-  lookout: Lookout | undefined;
+  watcher: Watcher | undefined;
   runner: { readonly running: number; readonly hasSuspect: boolean };
   reserve: Reserve;
 }
@@ -33,7 +33,7 @@ interface Events {
   receive(take: Take): void;
   /** The intake ended before it had an answer, and Redis may have granted jobs to the token. */
   abandon(token: string): void;
-  track(step: Promise<unknown>): void;
+  track(operation: Promise<unknown>): void;
   fail(error: unknown): void;
 }
 
@@ -48,7 +48,7 @@ export class Intake {
   private isHungry = false;
   /** The latest take left some behind. */
   private hasBacklog = false;
-  private isLookingOut = false;
+  private isWatching = false;
   /** Whether the latest try at a take was answered; undefined before the first. */
   private isConnected: boolean | undefined;
   private isStopped = false;
@@ -76,7 +76,7 @@ export class Intake {
     clearTimeout(this.timer);
     this.watch.wake();
     this.watch.stop();
-    void this.parts.lookout?.close();
+    void this.parts.watcher?.close();
   }
 
   readonly look = (): void => {
@@ -113,13 +113,13 @@ export class Intake {
   };
 
   private async take(): Promise<void> {
-    const { terms, settings, runner, reserve } = this.parts;
+    const { params, settings, runner, reserve } = this.parts;
     const share = Math.ceil((settings.concurrency + reserve.allowance) / MAX_TAKES);
     const size = Math.min(this.free + reserve.allowance, Math.max(share, MIN_TAKE), MAX_TAKE);
     const slots = Math.min(Math.max(this.free, 0), size);
     const mayHaveSuspect = this.isAskingForSuspect || runner.hasSuspect || reserve.length > 0;
     const suspects = slots > 0 && !mayHaveSuspect ? 1 : 0;
-    const step = takeStep(this.queue, terms, newToken(), { slots, ahead: size - slots, suspects });
+    const operation = takeOperation(this.queue, params, newToken(), { slots, ahead: size - slots, suspects });
     if (suspects > 0) this.isAskingForSuspect = true;
     this.asked += size;
     this.takes++;
@@ -135,9 +135,9 @@ export class Intake {
     };
     try {
       // It keeps its token through an outage, so that jobs whose reply was lost arrive after all.
-      await insist(() => takeJobs(this.queue, step, { isHeldHere: true, accept }), this.goesOn);
+      await untilAnswered(() => takeJobs(this.queue, operation, { isHeldHere: true, accept }), this.goesOn);
     } catch (error) {
-      this.events.abandon(step.token);
+      this.events.abandon(operation.token);
       this.events.fail(error);
     }
   }
@@ -151,19 +151,19 @@ export class Intake {
   };
 
   private expectNext(ms: number): void {
-    const { lookout, settings } = this.parts;
+    const { watcher, settings } = this.parts;
     this.hasBacklog = ms === 0;
     this.isHungry ||= this.hasBacklog;
     if (this.hasBacklog) return;
     clearTimeout(this.timer);
     if (ms <= settings.pollInterval) this.timer = setTimeout(this.look, ms);
-    if (lookout === undefined || this.isLookingOut || this.free <= 0) return;
-    this.isLookingOut = true;
-    lookout
+    if (watcher === undefined || this.isWatching || this.free <= 0) return;
+    this.isWatching = true;
+    watcher
       .wait()
       .catch(this.events.fail)
       .then(() => {
-        this.isLookingOut = false;
+        this.isWatching = false;
         this.look();
       });
   }

@@ -3,7 +3,7 @@
 //   | id | fence | attempt | key | label | firstAt | isSuspect | error | failedAt | count | value… |
 //
 // A large job has the count 0, and in place of its values their fields in the jobs hash, with spaces between.
-import type { Reply } from "../engine/step.js";
+import type { Reply } from "../engine/operation.js";
 import { invalid } from "../errors.js";
 import type { DeliveryQueue } from "./queue.js";
 

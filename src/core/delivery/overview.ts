@@ -20,9 +20,9 @@ export async function* scanQueues(session: Session): AsyncGenerator<DeliveryQueu
   }
 }
 
-/** Lists a queue that lies beside a user's key, as where Redis has shards. Any other is listed by its own steps. */
+/** Lists a queue that lies beside a user's key, as where Redis has shards. Any other is listed by its own operations. */
 export async function register(queue: DeliveryQueue, isListed = true): Promise<void> {
   await queue.open();
   if (queue.partition.isAudited) return;
-  await queue.engine.run(INSPECT, { key: queue.id, terms: queue.terms("register", { isListed }) });
+  await queue.engine.run(INSPECT, { key: queue.id, params: queue.params("register", { isListed }) });
 }

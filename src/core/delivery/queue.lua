@@ -4,7 +4,7 @@
 --   due     sorted set  job ids, by the earliest time at which they may be ready, or SUSPECT
 --   taken   sorted set  the tokens of takes that still hold leases, by the earliest time at which one may run out
 --   dead    sorted set  job ids, in the order in which they were given up
---   arrived list        values that an idle consumer's blocking call took off the user's list: see lookout.ts
+--   arrived list        values that an idle consumer's blocking call took off the user's list: see watcher.ts
 --   jobs    hash        ''        the queue's state, below
 --                       ID        the bytes of one value: a list's own, or all of the payload that add.lua got
 --                       'j' ID    a job. A list's value has none until it fails.
@@ -46,10 +46,10 @@ local function closeQueues()
   end
 end
 
--- terms.queue is "kind:name". queue.ts declares the same keys.
-local function openQueue(terms)
+-- params.queue is "kind:name". queue.ts declares the same keys.
+local function openQueue(params)
   if not queues then queues, atCommit[#atCommit + 1] = {}, closeQueues end
-  local id = terms.queue
+  local id = params.queue
   if queues[id] then return queues[id] end
   local prefix, kind = string.sub(LEASES, 1, -7), string.match(id, '^%a+')
   local jobs = openHash(prefix .. 'jobs:' .. id)

@@ -1,7 +1,7 @@
 import type { Engine } from "../engine/engine.js";
+import type { Operation, Params, ParamsFields, Reply, Result } from "../engine/operation.js";
 import type { Partition } from "../engine/partition.js";
 import type { Program } from "../engine/program.js";
-import type { Reply, Result, Step, Terms, TermsFields } from "../engine/step.js";
 import type { Store } from "../engine/store.js";
 import { nameText } from "../key.js";
 import type { Session } from "../session.js";
@@ -13,14 +13,14 @@ interface Place {
   keys: string[];
 }
 
-/** One named list, gather or route: where it is stored, and how its steps are made. queue.lua draws it. */
+/** One named list, gather or route: where it is stored, and how its operations are made. queue.lua draws it. */
 export class DeliveryQueue {
   readonly engine: Engine;
   readonly name: string;
   /** "kind:name". Also the topic that wakes its consumers. */
   readonly id: string;
   private place: Place | undefined;
-  private readonly termsByVerb = new Map<string, Terms>();
+  private readonly paramsByVerb = new Map<string, Params>();
 
   constructor(
     readonly session: Session,
@@ -37,7 +37,7 @@ export class DeliveryQueue {
     return (this.place as Place).partition;
   }
 
-  /** The Redis keys that its steps declare. Known after `open`. */
+  /** The Redis keys that its operations declare. Known after `open`. */
   get keys(): readonly string[] {
     return (this.place as Place).keys;
   }
@@ -50,28 +50,28 @@ export class DeliveryQueue {
   locate(store: Store): Place {
     if (this.place !== undefined) return this.place;
     const isList = this.kind === "list";
-    const partition = isList ? store.beside(this.name) : store.partitionOf(this.id);
+    const partition = isList ? store.partitionNear(this.name) : store.partitionOf(this.id);
     const keys = ["jobs", "due", "taken", "dead"].map((part) => partition.key(`${part}:${this.id}`));
     this.place = { partition, keys: isList ? [...keys, partition.key(`arrived:${this.id}`), this.name] : keys };
     return this.place;
   }
 
-  /** Terms of the step `delivery.VERB`, which the audit log calls `KIND.VERB`. */
-  terms(verb: string, fields: Partial<TermsFields> = {}): Terms {
-    return this.session.terms(this.fieldsFor(verb, fields));
+  /** Params of the operation `delivery.VERB`, which the audit log calls `KIND.VERB`. */
+  params(verb: string, fields: Partial<ParamsFields> = {}): Params {
+    return this.session.params(this.fieldsFor(verb, fields));
   }
 
-  /** `terms`, made once. Every call with this verb must give the same fields. */
-  fixedTerms(verb: string, fields?: Partial<TermsFields>): Terms {
-    if (!this.termsByVerb.has(verb)) this.termsByVerb.set(verb, this.terms(verb, fields));
-    return this.termsByVerb.get(verb) as Terms;
+  /** `params`, made once. Every call with this verb must give the same fields. */
+  fixedParams(verb: string, fields?: Partial<ParamsFields>): Params {
+    if (!this.paramsByVerb.has(verb)) this.paramsByVerb.set(verb, this.params(verb, fields));
+    return this.paramsByVerb.get(verb) as Params;
   }
 
-  startTerms(verb: string, fields: Partial<TermsFields>): Terms {
-    return this.session.startTerms(this.fieldsFor(verb, fields));
+  startParams(verb: string, fields: Partial<ParamsFields>): Params {
+    return this.session.startParams(this.fieldsFor(verb, fields));
   }
 
-  /** A step's key: a job's label, or the queue's name. */
+  /** An operation's key: a job's label, or the queue's name. */
   auditKey(label: string | undefined): string {
     return label === undefined ? this.id : `${this.kind}:${label}`;
   }
@@ -80,13 +80,13 @@ export class DeliveryQueue {
     return `${this.id}#${id}`;
   }
 
-  /** Declares the queue's keys in the step, and runs it. */
-  run(program: Program, step: Step): Promise<Result> {
+  /** Declares the queue's keys in the operation, and runs it. */
+  run(program: Program, operation: Operation): Promise<Result> {
     const { engine } = this;
-    if (!engine.isOpen) return engine.whenOpen(() => this.run(program, step));
+    if (!engine.isOpen) return engine.whenOpen(() => this.run(program, operation));
     const { partition, keys } = this.locate(engine.opened);
-    step.touches = keys;
-    return engine.run(program, step, partition);
+    operation.touches = keys;
+    return engine.run(program, operation, partition);
   }
 
   /** Reads values past Lua, which would spend a microsecond on each kilobyte. */
@@ -97,18 +97,18 @@ export class DeliveryQueue {
   /** The audit key of a job that is known only by its id. */
   async auditKeyOf(id: string): Promise<string> {
     if (this.kind === "list") return this.id;
-    const { detail } = await this.run(INSPECT, { key: this.id, terms: this.fixedTerms("label"), payload: id });
+    const { detail } = await this.run(INSPECT, { key: this.id, params: this.fixedParams("label"), payload: id });
     return this.auditKey(detail?.toString());
   }
 
   async depth(): Promise<Depth> {
-    const { detail } = await this.run(INSPECT, { key: this.id, terms: this.terms("depth") });
+    const { detail } = await this.run(INSPECT, { key: this.id, params: this.params("depth") });
     const [waiting, inFlight, retrying, dead] = (detail as Reply[]).map(Number) as [number, number, number, number];
     return { waiting, inFlight, retrying, dead };
   }
 
-  private fieldsFor(verb: string, fields: Partial<TermsFields>): TermsFields {
+  private fieldsFor(verb: string, fields: Partial<ParamsFields>): ParamsFields {
     const detail = this.kind === "list" ? undefined : { [this.kind]: this.name };
-    return { action: `${this.kind}.${verb}`, step: `delivery.${verb}`, queue: this.id, detail, ...fields };
+    return { action: `${this.kind}.${verb}`, operation: `delivery.${verb}`, queue: this.id, detail, ...fields };
   }
 }

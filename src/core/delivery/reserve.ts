@@ -1,7 +1,7 @@
 // A round trip takes far longer than a quick handler, so such a consumer keeps a few jobs ready. It has to earn them: one
 // for each quick success in a row, and never more than it gets through in HORIZON milliseconds.
 import { performance } from "node:perf_hooks";
-import { Queue } from "../engine/queue.js";
+import { Fifo } from "../fifo.js";
 import type { Attempt } from "./attempt.js";
 import type { Unstarted } from "./take.js";
 
@@ -9,7 +9,7 @@ const HORIZON = 5;
 
 /** Jobs that are leased and wait for a free slot. */
 export class Reserve {
-  private readonly attempts = new Queue<Attempt>();
+  private readonly attempts = new Fifo<Attempt>();
   /** When each take that is still here arrived, by its token. */
   private readonly arrivals = new Map<string, number>();
   private streak = 0;

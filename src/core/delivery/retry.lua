@@ -12,11 +12,11 @@ local function watchTake(q, token, deadline)
 end
 
 -- `take` has the fence and count (`listed`) of its list values, if it got any.
-local function openTake(q, token, terms, ids, take)
+local function openTake(q, token, params, ids, take)
   take.ids, take.left = table.concat(ids, ' '), #ids + (take.listed or 0)
   q.inFlight = q.inFlight + take.left
   store(q, 't' .. token, take)
-  watchTake(q, token, now + terms.lease)
+  watchTake(q, token, now + params.lease)
 end
 
 -- Counts `ended` of the take's leases as gone.
@@ -89,7 +89,7 @@ end
 -- Ends a failed attempt by the policy of the take, wherever it is ended from. `wait` replaces the back-off.
 -- Returns the job, and whether it is dead.
 local function fail(q, id, lease, reason, wait, isHopeless)
-  local policy, job = termsOf(lease.terms), takeBack(q, id, lease, lease.attempt)
+  local policy, job = paramsOf(lease.params), takeBack(q, id, lease, lease.attempt)
   job.deferredSince = nil
   -- A crash takes every job of its process along. Retried together, they would all end as dead letters.
   job.crashes = reason == CRASHED and (job.crashes or 0) + 1 or nil
@@ -136,31 +136,31 @@ end
 
 -- Leases a stored job and adds it to the reply. Returns the cost of its values, and the fence. Only the lease counts
 -- this attempt until it has failed.
-local function start(q, out, id, job, token, terms)
+local function start(q, out, id, job, token, params)
   countIdle(q, job, -1)
   if job.open then
     job.open = nil
     store(q, 'j' .. id, job)
   end
   wakeLine(q, job)
-  local lease, fence = grant(token, terms, job.attempts + 1, job.key and IN_LINE or ALONE)
+  local lease, fence = grant(token, params, job.attempts + 1, job.key and IN_LINE or ALONE)
   write(leases, q.leasePrefix .. id, lease)
   return describe(q, out, id, fence, job.attempts + 1, job), fence
 end
 
--- Extends the leases that a take still holds by terms.lease, and returns them.
-local function extendTake(q, token, terms)
+-- Extends the leases that a take still holds by params.lease, and returns them.
+local function extendTake(q, token, params)
   local held = leasesOf(q, token)
   for _, lease in ipairs(held) do
-    lease.deadline = math.max(lease.deadline, now + terms.lease)
+    lease.deadline = math.max(lease.deadline, now + params.lease)
     write(leases, lease.field, encodeLease(lease))
   end
   return held
 end
 
 -- If the take was made before and its reply lost, extends its leases and returns its jobs again.
-local function repeatTake(q, token, terms)
-  local held, out = extendTake(q, token, terms), { places = {} }
+local function repeatTake(q, token, params)
+  local held, out = extendTake(q, token, params), { places = {} }
   for _, lease in ipairs(held) do describe(q, out, lease.id, lease.fence, lease.attempt, jobOf(q, lease.id, lease)) end
   return #held > 0 and withValues(q, out)
 end

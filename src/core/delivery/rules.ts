@@ -30,7 +30,7 @@ export const consumeRules = {
 type RetrySettings = Settings<typeof retryRules>;
 export type ConsumeSettings = Settings<typeof consumeRules>;
 
-/** The part of a take's terms that decides what follows a failure. It is stored with each lease. */
+/** The part of a take's params that decides what follows a failure. It is stored with each lease. */
 export function policyOf({ lease, maxAttempts, retryFor, backoff, maxBackoff }: RetrySettings): RetrySettings {
   maxAttempts ??= retryFor === undefined ? DEFAULT_ATTEMPTS : undefined;
   return { lease, maxAttempts, retryFor, backoff, maxBackoff };
@@ -79,7 +79,7 @@ export function failureOfRefusals(refusals: Map<string, Refusal> | undefined): F
   return undefined;
 }
 
-/** The payload of a release step, or of a deferral. */
+/** The payload of a release operation, or of a deferral. */
 export function releasePayload(id: string, { error, retryAfter, deadLetter }: Failure): string {
   const wait = retryAfter !== undefined && Math.min(retryAfter, MAX_RETRY_AFTER);
   return JSON.stringify([id, error.slice(0, MAX_ERROR_LENGTH).toWellFormed(), wait, deadLetter]);

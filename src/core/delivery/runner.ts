@@ -12,10 +12,10 @@ import type { Handler } from "./types.js";
 const MAX_TURN = 2;
 
 interface RunnerEvents {
-  /** Handlers have returned, and the steps that end their leases are on their way. */
+  /** Handlers have returned, and the operations that end their leases are on their way. */
   onProgress(): void;
   /** Something that must land before the consumer counts as stopped. */
-  track(step: Promise<unknown>): void;
+  track(operation: Promise<unknown>): void;
 }
 
 /** Calls a consumer's handler and records how it went. Successes of one tick are acknowledged together. */

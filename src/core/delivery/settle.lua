@@ -1,8 +1,8 @@
--- The ways in which an owner ends its leases. The token is that of the take. Terms: byHand.
+-- The ways in which an owner ends its leases. The token is that of the take. Params: byHand.
 
--- The answer to a caller that owns nothing. By hand, it may be repeating a step from another process.
-local function refuse(field, token, terms, ...)
-  for _, outcome in ipairs(terms.byHand and { ... } or {}) do
+-- The answer to a caller that owns nothing. By hand, it may be repeating an operation from another process.
+local function refuse(field, token, params, ...)
+  for _, outcome in ipairs(params.byHand and { ... } or {}) do
     if hasReceipt(field, token, outcome) then
       logged = false
       return outcome
@@ -23,8 +23,8 @@ local function completeWhole(q, token, fields)
 end
 
 -- Payload: the leases' fields, as a JSON array. Outcomes: completed, lost. Detail: the lost fields, if only some were.
-steps['delivery.complete'] = function(_, token, terms, payload)
-  local q, fields, lost = openQueue(terms), cjson.decode(payload), {}
+operations['delivery.complete'] = function(_, token, params, payload)
+  local q, fields, lost = openQueue(params), cjson.decode(payload), {}
   local wholeFence = q.list and #fields > 1 and completeWhole(q, token, fields)
   if wholeFence then return 'completed', wholeFence, #fields end
 
@@ -47,10 +47,10 @@ steps['delivery.complete'] = function(_, token, terms, payload)
       lost[#lost + 1] = fields[i]
     end
   end
-  if #lost == #fields then return refuse(fields[1], token, terms, 'completed') end
+  if #lost == #fields then return refuse(fields[1], token, params, 'completed') end
   shrinkTake(q, token, #fields - #lost)
-  if terms.byHand then leaveReceipt(fields[1], token, 'completed', fence) end
-  return 'completed', fence, terms.tally and #fields - #lost or attempt, #lost > 0 and lost or nil
+  if params.byHand then leaveReceipt(fields[1], token, 'completed', fence) end
+  return 'completed', fence, params.countsValues and #fields - #lost or attempt, #lost > 0 and lost or nil
 end
 
 local function ownLease(q, id, token)
@@ -60,24 +60,24 @@ local function ownLease(q, id, token)
 end
 
 -- Payload: the JSON array [id, error, milliseconds to wait or false, whether to give up]. Outcomes: failed, dead, lost.
-steps['delivery.release'] = function(_, token, terms, payload)
-  local q, id, reason, wait, isHopeless = openQueue(terms), unpack(cjson.decode(payload))
+operations['delivery.release'] = function(_, token, params, payload)
+  local q, id, reason, wait, isHopeless = openQueue(params), unpack(cjson.decode(payload))
   local lease = ownLease(q, id, token)
-  if not lease then return refuse(q.leasePrefix .. id, token, terms, 'failed', 'dead') end
-  local _, isDead = fail(q, id, lease, reason, wait and math.max(wait, termsOf(lease.terms).backoff), isHopeless)
+  if not lease then return refuse(q.leasePrefix .. id, token, params, 'failed', 'dead') end
+  local _, isDead = fail(q, id, lease, reason, wait and math.max(wait, paramsOf(lease.params).backoff), isHopeless)
   local outcome = isDead and 'dead' or 'failed'
-  if terms.byHand then leaveReceipt(q.leasePrefix .. id, token, outcome, lease.fence) end
+  if params.byHand then leaveReceipt(q.leasePrefix .. id, token, outcome, lease.fence) end
   return outcome, lease.fence, lease.attempt
 end
 
 -- The job has to wait for something else, which is no failure, so no attempt is counted. The longer it has waited, the
 -- less often it is tried, and after `retryFor` or a day it is given up. Payload: the JSON array [id, why].
 -- Outcomes: deferred, dead, lost.
-steps['delivery.defer'] = function(_, token, terms, payload)
-  local q, id, reason = openQueue(terms), unpack(cjson.decode(payload))
+operations['delivery.defer'] = function(_, token, params, payload)
+  local q, id, reason = openQueue(params), unpack(cjson.decode(payload))
   local lease = ownLease(q, id, token)
   if not lease then return 'lost' end
-  local policy, job = termsOf(lease.terms), takeBack(q, id, lease, lease.attempt - 1)
+  local policy, job = paramsOf(lease.params), takeBack(q, id, lease, lease.attempt - 1)
   job.deferredSince = job.deferredSince or now
   local waited = now - job.deferredSince
   if waited >= (policy.retryFor or 86400000) then
@@ -90,9 +90,9 @@ steps['delivery.defer'] = function(_, token, terms, payload)
 end
 
 -- Gives back jobs that were never started, so no attempt is counted. A list's values go to the end that they came from,
--- newest first, which restores their order. Terms: side. Payload: the id of the first such job of the take, if not all.
-steps['delivery.return'] = function(_, token, terms, firstId)
-  local q = openQueue(terms)
+-- newest first, which restores their order. Params: side. Payload: the id of the first such job of the take, if not all.
+operations['delivery.return'] = function(_, token, params, firstId)
+  local q = openQueue(params)
   local held, from, returned = leasesOf(q, token), 1, 0
   while firstId and held[from] and held[from].id ~= firstId do from = from + 1 end
   hasRoom()
@@ -107,7 +107,7 @@ steps['delivery.return'] = function(_, token, terms, firstId)
     local id = held[i].id
     local job = jobOf(q, id, held[i])
     if job.value then
-      call(terms.side == 'left' and 'LPUSH' or 'RPUSH', q.list, job.value)
+      call(params.side == 'left' and 'LPUSH' or 'RPUSH', q.list, job.value)
     else
       putBack(q, id, job)
     end

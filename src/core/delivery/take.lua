@@ -21,8 +21,8 @@ local function split(q, id, job, size)
 end
 
 -- Adding to an open job leaves its score alone, so one that turns out not to be ready is moved on here.
-local function takeStored(q, out, ids, max, suspects, token, terms)
-  local bytes, due = 0, call('ZRANGEBYSCORE', dueKey(q), 0, now, 'LIMIT', 0, terms.quiet and max + 32 or max)
+local function takeStored(q, out, ids, max, suspects, token, params)
+  local bytes, due = 0, call('ZRANGEBYSCORE', dueKey(q), 0, now, 'LIMIT', 0, params.quiet and max + 32 or max)
   if q.dueAt == SUSPECT and suspects > 0 then
     for i, id in ipairs(call('ZRANGEBYSCORE', q.due, SUSPECT, SUSPECT, 'LIMIT', 0, suspects)) do table.insert(due, i, id) end
   end
@@ -39,7 +39,7 @@ local function takeStored(q, out, ids, max, suspects, token, terms)
       bytes = bytes + #job.parts
     else
       if job.attempts == 0 and job.count > q.maxItems then split(q, id, job, q.maxItems) end
-      ids[#ids + 1], bytes = id, bytes + start(q, out, id, job, token, terms)
+      ids[#ids + 1], bytes = id, bytes + start(q, out, id, job, token, params)
     end
     if #ids == max or bytes > MAX_REPLY_BYTES then break end
   end
@@ -88,14 +88,14 @@ end
 
 -- The hot path. These values get no job: small ones are stored as one entry, and their leases are one string under
 -- several fields. Returns whether the list has more, the values, and their part of the take's entry.
-local function takeFromList(q, max, bytesBefore, length, token, terms)
+local function takeFromList(q, max, bytesBefore, length, token, params)
   local values, arrivals = {}, call('LLEN', q.arrived)
   local bytes = popInto(values, max, bytesBefore, q.arrived, arrivals, false)
-  bytes = popInto(values, max, bytes, q.list, length, terms.side == 'left')
+  bytes = popInto(values, max, bytes, q.list, length, params.side == 'left')
   if #values == 0 then return length + arrivals > 0, nil, {} end
 
   budget = budget - (bytes - bytesBefore) - LISTED_COST * #values
-  local lease, fence = grant(token, terms, 1, LISTED)
+  local lease, fence = grant(token, params, 1, LISTED)
   leaseEach(q.leasePrefix .. string.format('%.0f-', fence), #values, lease)
   local take = { fence = fence, listed = #values, isLarge = bytes - bytesBefore > LARGE_VALUE * #values or nil }
   if take.isLarge then
@@ -107,13 +107,13 @@ local function takeFromList(q, max, bytesBefore, length, token, terms)
 end
 
 -- Goes on when Redis is out of memory: it adds little, and only consuming gives a backlog's memory back.
--- Terms: lease and the retry policy; side; quiet, maxWait, maxItems. Payload: how many jobs the caller can start now,
+-- Params: lease and the retry policy; side; quiet, maxWait, maxItems. Payload: how many jobs the caller can start now,
 -- how many more it would keep ready, and how many may be suspects. Outcomes: claimed, empty.
 -- Detail: { stored jobs, milliseconds until another may be ready or -1, list values }. The fence is that of the values.
-steps['delivery.take'] = function(_, token, terms, payload)
-  local q = openQueue(terms)
+operations['delivery.take'] = function(_, token, params, payload)
+  local q = openQueue(params)
   local length = q.list and call('LLEN', q.list) -- first, since it fails for a key of another type
-  local repeated = repeatTake(q, token, terms)
+  local repeated = repeatTake(q, token, params)
   if repeated then
     logged = false
     return 'claimed', 0, 0, { repeated, 0 }
@@ -125,19 +125,19 @@ steps['delivery.take'] = function(_, token, terms, payload)
   end
   register(q, 'takenAt')
   recover(q)
-  if terms.quiet then q.quiet, q.maxWait, q.maxItems = terms.quiet, terms.maxWait, terms.maxItems end
+  if params.quiet then q.quiet, q.maxWait, q.maxItems = params.quiet, params.maxWait, params.maxItems end
   local slots, ahead, suspects = string.match(payload, '(%d+) (%d+) (%d+)')
   local out, ids, max, bytes = { places = {} }, {}, tonumber(slots), 0
   -- A retry is never kept ready: if another job crashed the process, it would lose an attempt that it never had.
   if q.dueAt > now then
     max = max + ahead
   elseif max > 0 then
-    bytes = takeStored(q, out, ids, max, tonumber(suspects), token, terms)
+    bytes = takeStored(q, out, ids, max, tonumber(suspects), token, params)
   end
   local hasMore, values, take = false, nil, {}
-  if length then hasMore, values, take = takeFromList(q, max - #ids, bytes, length, token, terms) end
+  if length then hasMore, values, take = takeFromList(q, max - #ids, bytes, length, token, params) end
   logged = #ids > 0 or values ~= nil
-  if logged then openTake(q, token, terms, ids, take) end
+  if logged then openTake(q, token, params, ids, take) end
 
   -- A caller that may have no suspect asks again when its own has ended.
   local dueAt = q.dueAt == SUSPECT and suspects == '0' and firstScore(dueKey(q), 0) or q.dueAt

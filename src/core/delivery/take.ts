@@ -1,6 +1,6 @@
 import { performance } from "node:perf_hooks";
+import { forward, type Params, type Reply, type Result } from "../engine/operation.js";
 import type { Program } from "../engine/program.js";
-import { forward, type Reply, type Result, type Terms } from "../engine/step.js";
 import { acquire } from "../lease/claim.js";
 import { type Job, listedJobs, readJobs } from "./job.js";
 import { CONSUME, RENEW } from "./programs.js";
@@ -15,10 +15,10 @@ export interface Take {
   nextIn: number;
 }
 
-/** A step that takes jobs. Its terms have the length of their leases. */
-export interface TakeStep {
+/** An operation that takes jobs. Its params have the length of their leases. */
+export interface TakeOperation {
   key: string;
-  terms: Terms;
+  params: Params;
   token: string;
   payload: string;
 }
@@ -32,8 +32,8 @@ interface Room {
   suspects: number;
 }
 
-export function takeStep(queue: DeliveryQueue, terms: Terms, token: string, room: Room): TakeStep {
-  return { key: queue.id, terms, token, payload: `${room.slots} ${room.ahead} ${room.suspects}` };
+export function takeOperation(queue: DeliveryQueue, params: Params, token: string, room: Room): TakeOperation {
+  return { key: queue.id, params, token, payload: `${room.slots} ${room.ahead} ${room.suspects}` };
 }
 
 type TakeResult = Result & { take: Take };
@@ -47,16 +47,16 @@ interface Taking<T> {
 }
 
 /** Acquires the leases of one take. */
-export function takeJobs<T>(queue: DeliveryQueue, step: TakeStep, taking: Taking<T>): Promise<T> {
+export function takeJobs<T>(queue: DeliveryQueue, operation: TakeOperation, taking: Taking<T>): Promise<T> {
   const { program = CONSUME, isHeldHere, accept, withdraw } = taking;
-  const length = step.terms.fields.lease as number;
+  const length = operation.params.fields.lease as number;
 
   async function ask(): Promise<TakeResult> {
-    const result = await queue.run(program, step);
+    const result = await queue.run(program, operation);
     const [stored, next, listed = []] = result.detail as [Reply[], Reply, Buffer[]?];
     const jobs = (await readJobs(queue, stored)).concat(listedJobs(listed, result.fence));
     const nextIn = Number(next) < 0 ? Number.POSITIVE_INFINITY : Number(next);
-    return { ...result, readAt: performance.now(), take: { token: step.token, result, jobs, nextIn } };
+    return { ...result, readAt: performance.now(), take: { token: operation.token, result, jobs, nextIn } };
   }
 
   return acquire<T, TakeResult>({
@@ -65,19 +65,19 @@ export function takeJobs<T>(queue: DeliveryQueue, step: TakeStep, taking: Taking
     isHeldHere,
     ask: (receiver) => forward(ask(), receiver),
     accept: ({ take }) => accept(take),
-    renewUnread: () => renewUnread(queue, step, length),
+    renewUnread: () => renewUnread(queue, operation, length),
     withdraw,
   });
 }
 
-/** By the terms of the take. */
-const renewalTerms = new WeakMap<Terms, Terms>();
+/** By the params of the take. */
+const renewalParams = new WeakMap<Params, Params>();
 
-function renewUnread(queue: DeliveryQueue, { key, token, terms: taken }: TakeStep, lease: number): () => void {
-  const terms = renewalTerms.get(taken) ?? queue.terms("renew-take", { lease });
-  renewalTerms.set(taken, terms);
+function renewUnread(queue: DeliveryQueue, { key, token, params: taken }: TakeOperation, lease: number): () => void {
+  const params = renewalParams.get(taken) ?? queue.params("renew-take", { lease });
+  renewalParams.set(taken, params);
   const { partition, keys } = queue.locate(queue.engine.opened);
-  return queue.engine.renewer.repeat(RENEW, { key, token, terms, touches: keys }, lease, partition);
+  return queue.engine.renewer.repeat(RENEW, { key, token, params, touches: keys }, lease, partition);
 }
 
 /** The jobs of a take that will not be started: all, or those from `firstId` on. */
@@ -86,16 +86,20 @@ export interface Unstarted {
   firstId?: string;
 }
 
-/** Undoes a take that had these terms, if it was made. No attempt is counted. */
-export function giveBack(queue: DeliveryQueue, taken: Terms, { token, firstId }: Unstarted): Promise<Result> {
-  const terms = queue.terms("return", { side: taken.fields.side, tally: "count" });
-  return queue.run(CONSUME, { key: queue.id, terms, token, payload: firstId, order: queue.id });
+/** Undoes a take that had these params, if it was made. No attempt is counted. */
+export function giveBack(queue: DeliveryQueue, taken: Params, { token, firstId }: Unstarted): Promise<Result> {
+  const params = queue.params("return", { side: taken.fields.side, countsValues: true });
+  return queue.run(CONSUME, { key: queue.id, params, token, payload: firstId, order: queue.id });
 }
 
 /** For a caller that has no consumer to repeat its take after a fault, and did not make a token to repeat it with. */
-export function withdrawal(queue: DeliveryQueue, step: TakeStep, own: string | undefined): (() => void) | undefined {
+export function withdrawal(
+  queue: DeliveryQueue,
+  operation: TakeOperation,
+  own: string | undefined,
+): (() => void) | undefined {
   // If this fails too, the lease runs out.
-  return own === undefined ? () => void giveBack(queue, step.terms, step).catch(() => {}) : undefined;
+  return own === undefined ? () => void giveBack(queue, operation.params, operation).catch(() => {}) : undefined;
 }
 
 /** Runs `attempt` until it gives more than a number of milliseconds to sleep for. `topic` ends a sleep early. */

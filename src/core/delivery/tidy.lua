@@ -19,15 +19,15 @@ local function isEmpty(q)
     and not (q.list and call('EXISTS', q.list, q.arrived) > 0)
 end
 
--- Terms: abandonAfter, forgetAfter. Outcomes: kept, forgotten.
-steps['delivery.tidy'] = function(_, _, terms)
-  local q = openQueue(terms)
+-- Params: abandonAfter, forgetAfter. Outcomes: kept, forgotten.
+operations['delivery.tidy'] = function(_, _, params)
+  local q = openQueue(params)
   logged = false
-  if q.kind == 'gather' and q.takenAt <= now - terms.abandonAfter then
+  if q.kind == 'gather' and q.takenAt <= now - params.abandonAfter then
     recover(q)
-    if q.dueAt <= now - terms.abandonAfter then buryAbandoned(q, now - terms.abandonAfter) end
+    if q.dueAt <= now - params.abandonAfter then buryAbandoned(q, now - params.abandonAfter) end
   end
-  if math.max(q.addedAt, q.takenAt) > now - terms.forgetAfter or not isEmpty(q) then return 'kept' end
+  if math.max(q.addedAt, q.takenAt) > now - params.forgetAfter or not isEmpty(q) then return 'kept' end
   hasRoom()
   call('SREM', QUEUES, q.id)
   write(q.jobs, '', false)

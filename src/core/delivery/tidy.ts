@@ -39,9 +39,9 @@ export function keepTidy(session: Session): void {
 
 async function tidy(queue: DeliveryQueue): Promise<void> {
   const isForgotten = async (): Promise<boolean> =>
-    (await queue.run(TIDY, { key: queue.id, terms: queue.terms("tidy", AGES) })).outcome === "forgotten";
+    (await queue.run(TIDY, { key: queue.id, params: queue.params("tidy", AGES) })).outcome === "forgotten";
   if (!(await isForgotten()) || queue.partition.isAudited) return;
-  // With shards this is a second step, and a consumer may have started since the first.
+  // With shards this is a second operation, and a consumer may have started since the first.
   await register(queue, false);
   if (!(await isForgotten())) await register(queue);
 }

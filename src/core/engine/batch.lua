@@ -1,16 +1,16 @@
--- What a feature's steps can use, besides `now`, `call`, `pack` and `unpacked` from open.lua.
+-- What a feature's operations can use, besides `now`, `call`, `pack` and `unpacked` from open.lua.
 --
--- A feature adds   steps[action] = function(key, token, terms, payload)   which returns
+-- A feature adds   operations[action] = function(key, token, params, payload)   which returns
 --   outcome   a word, logged as it is. "full" (the caller gets OUT_OF_MEMORY) and "late" are the engine's.
 --   fence, tally, detail   optional: two numbers that are logged, and any reply value, which is not.
 --
--- Writes survive an error, so a step checks first and writes last. Hashes are read once per batch and written once at
--- its end; a step that writes to Redis directly calls hasRoom() before it does.
+-- Writes survive an error, so an operation checks first and writes last. Hashes are read once per batch and written once at
+-- its end; an operation that writes to Redis directly calls hasRoom() before it does.
 
-local steps = {}
-local atCommit = {} -- functions to run after the last step, before hashes are written
-local current = 0 -- the index of the running step
-local logged = true -- a step that changes nothing worth an audit event sets this to false
+local operations = {}
+local atCommit = {} -- functions to run after the last operation, before hashes are written
+local current = 0 -- the index of the running operation
+local logged = true -- an operation that changes nothing worth an audit event sets this to false
 table.remove(storedLeases, 1) -- the state, so that the rest line up with `keys`
 local leases = { key = LEASES, fetched = storedLeases, changed = {} }
 local hashes = { leases }
@@ -22,8 +22,8 @@ local function nextFence()
 end
 
 -- Redis refuses a script for lack of memory only at its first write. So the first write is a probe that changes
--- nothing; if it is refused, a delete that changes nothing opens the way for the steps that must go through.
--- Steps that start new work return "full" when this is false.
+-- nothing; if it is refused, a delete that changes nothing opens the way for the operations that must go through.
+-- Operations that start new work return "full" when this is false.
 local room, fatal
 local function hasRoom()
   if room == nil then
@@ -46,7 +46,7 @@ local function openHash(key)
   return hash
 end
 
--- The field's value, or false. The first read of a step's own key fetches the keys of the whole batch.
+-- The field's value, or false. The first read of an operation's own key fetches the keys of the whole batch.
 local function read(hash, field)
   local value = hash.changed[field]
   if value ~= nil then return value end
@@ -60,19 +60,19 @@ local function write(hash, field, value)
   hash.changed[field] = value
 end
 
-local decodedTerms = {}
-for i, terms in ipairs(termsList) do decodedTerms[termsTexts[i]], terms.text = terms, termsTexts[i] end
-local function termsOf(text)
-  local terms = decodedTerms[text]
-  if not terms then
-    terms = cjson.decode(text)
-    terms.text = text
-    decodedTerms[text] = terms
+local decodedParams = {}
+for i, params in ipairs(paramsList) do decodedParams[paramsTexts[i]], params.text = params, paramsTexts[i] end
+local function paramsOf(text)
+  local params = decodedParams[text]
+  if not params then
+    params = cjson.decode(text)
+    params.text = text
+    decodedParams[text] = params
   end
-  return terms
+  return params
 end
 
--- An event besides the step's own. cjson would round a fence, so it goes as text.
+-- An event besides the operation's own. cjson would round a fence, so it goes as text.
 local extraEvents
 local function log(action, key, outcome, fence, attempt)
   extraEvents = extraEvents or {}

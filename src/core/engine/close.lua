@@ -7,9 +7,9 @@ if isLogged then eventBytes = eventBytes + 24 + #packed + #ARGV[2] + #ARGV[3] + 
 if not audited then events, ran, stopped, failed = 0, 0, 0, 0 end
 
 local state = pack(STATE_FORMAT,
-  born, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepCursor, auditAge, auditBytes)
+  createdAt, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepCursor, auditAge, auditBytes)
 local size = #leaseWrites
--- WAIT vouches for what a connection has written. A repeated step may write nothing, yet its first copy must be covered.
+-- WAIT vouches for what a connection has written. A repeated operation may write nothing, yet its first copy must be covered.
 if state ~= firstState or waits or (not storedState and (hasWritten or size > 0)) then
   leaseWrites[size + 1], leaseWrites[size + 2], size = STATE, state, size + 2
   storedState = state
@@ -22,7 +22,7 @@ if size > 0 then
 end
 
 if isLogged then -- audit/entry.ts reads this
-  call('XADD', AUDIT, '*', 'results', packed, 'keys', ARGV[2], 'terms', ARGV[3], 'outcomes', outcomes)
+  call('XADD', AUDIT, '*', 'results', packed, 'keys', ARGV[2], 'params', ARGV[3], 'outcomes', outcomes)
 end
 
 if countsReplicas then
@@ -33,5 +33,5 @@ if countsReplicas then
     reply[7] = string.find(info, 'repl_backlog_active:1', 1, true) and 1 or 0
   end
 end
-reply[1], reply[2], reply[4], reply[5] = packed, outcomes, storedState and born or 0, sweepAt <= now and 1 or 0
+reply[1], reply[2], reply[4], reply[5] = packed, outcomes, storedState and createdAt or 0, sweepAt <= now and 1 or 0
 return reply

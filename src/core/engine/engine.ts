@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, OnceguardError } from "../errors.js";
-import { insist } from "../insist.js";
 import { Renewer } from "../lease/renewer.js";
 import type { Argument, Connection } from "../redis/connection.js";
 import { closed } from "../redis/faults.js";
 import { type AuditLimits, Sweeper } from "../sweep/sweeper.js";
+import { untilAnswered } from "../until-answered.js";
 import { Gate } from "./gate.js";
 import { openLayout } from "./layout.js";
+import type { Operation, Receiver, Result } from "./operation.js";
 import type { Partition } from "./partition.js";
 import type { Program } from "./program.js";
 import { SecondLink, type SecondLinkSettings } from "./second-link.js";
 import { ServerFacts } from "./server.js";
-import type { Receiver, Result, Step } from "./step.js";
 import { Store } from "./store.js";
 import { Wakeups } from "./wakeups.js";
 
@@ -39,9 +39,9 @@ export class Engine {
   private opening: Promise<Store> | undefined;
   private closing: Promise<void> | undefined;
   private hasEnded = false;
-  /** Steps that `insist` has under way. */
-  private insisting = 0;
-  private afterClose: { link: SecondLink; steps: number } | undefined;
+  /** Operations that `runUntilAnswered` has under way. */
+  private repeating = 0;
+  private afterClose: { link: SecondLink; operations: number } | undefined;
   private upkeep: NodeJS.Timeout | undefined;
 
   constructor(
@@ -58,7 +58,7 @@ export class Engine {
     return this.closing !== undefined;
   }
 
-  /** Opens the namespace. That waits for the first step, so that plain lists and channels need no key of ours. */
+  /** Opens the namespace. That waits for the first operation, so that plain lists and channels need no key of ours. */
   open(): Promise<Store> {
     this.opening ??= this.openStore().catch((error: unknown) => {
       this.opening = undefined;
@@ -87,32 +87,37 @@ export class Engine {
     });
   }
 
-  /** Runs a step in `partition`, by default the one that its key belongs to. */
-  run(program: Program, step: Step, partition?: Partition): Promise<Result> {
-    return new Promise((resolve, reject) => this.send(program, step, { resolve, reject }, partition));
+  /** Runs an operation in `partition`, by default the one that its key belongs to. */
+  run(program: Program, operation: Operation, partition?: Partition): Promise<Result> {
+    return new Promise((resolve, reject) => this.send(program, operation, { resolve, reject }, partition));
   }
 
   /** `run`, without a promise. */
-  send(program: Program, step: Step, receiver: Receiver, partition?: Partition): void {
-    const { startsWork } = step.terms;
+  send(program: Program, operation: Operation, receiver: Receiver, partition?: Partition): void {
+    const { startsWork } = operation.params;
     if (this.isClosing && (startsWork || this.hasEnded)) receiver.reject(closed());
     else if (this.isOpen && !(startsWork && this.server.eviction.drops === "any key")) {
-      this.opened.send(program, step, receiver, partition);
-    } else this.sendLater(program, step, receiver, partition);
+      this.opened.send(program, operation, receiver, partition);
+    } else this.sendLater(program, operation, receiver, partition);
   }
 
-  /** `run`, for the step that ends a lease. Work that outlasted `close` is still recorded, or it would run again. */
-  runEnding(program: Program, step: Step, partition: Partition): Promise<Result> {
-    return this.hasEnded ? this.runAfterClose(program, step, partition) : this.run(program, step, partition);
+  /** `run`, for the operation that ends a lease. Work that outlasted `close` is still recorded, or it would run again. */
+  runEnding(program: Program, operation: Operation, partition: Partition): Promise<Result> {
+    return this.hasEnded ? this.runAfterClose(program, operation, partition) : this.run(program, operation, partition);
   }
 
-  /** Runs a step again and again until Redis answers or the guard is closed. `close` waits for it. */
-  async insist(program: Program, step: Step, partition?: Partition, resent = false): Promise<Result> {
+  /** Runs an operation again and again until Redis answers or the guard is closed. `close` waits for it. */
+  async runUntilAnswered(
+    program: Program,
+    operation: Operation,
+    partition?: Partition,
+    resent = false,
+  ): Promise<Result> {
     let unknown = resent;
-    this.insisting++;
+    this.repeating++;
     try {
-      const result = await insist(
-        () => this.run(program, step, partition),
+      const result = await untilAnswered(
+        () => this.run(program, operation, partition),
         (fault) => {
           unknown ||= fault.outcomeUnknown;
           return true;
@@ -121,14 +126,14 @@ export class Engine {
       result.resent ||= unknown;
       return result;
     } finally {
-      this.insisting--;
+      this.repeating--;
     }
   }
 
-  /** A plain command that only reads, with Buffers in its reply. As with a step, one lost reply never fails it. */
+  /** A plain command that only reads, with Buffers in its reply. As with an operation, one lost reply never fails it. */
   read(command: string, args: Argument[]): Promise<unknown> {
     let tries = 0;
-    return insist(
+    return untilAnswered(
       () => this.connection.callBuffer(command, args),
       () => ++tries < 2,
     );
@@ -166,8 +171,13 @@ export class Engine {
     return this.closing;
   }
 
-  private sendLater(program: Program, step: Step, receiver: Receiver, partition: Partition | undefined): void {
-    const send = (): void => this.send(program, step, receiver, partition);
+  private sendLater(
+    program: Program,
+    operation: Operation,
+    receiver: Receiver,
+    partition: Partition | undefined,
+  ): void {
+    const send = (): void => this.send(program, operation, receiver, partition);
     if (!this.isOpen) this.gate.after(() => this.open(), send, receiver);
     else this.server.refuseIfEvictsAnyKey().then(send, (error: unknown) => receiver.reject(error));
   }
@@ -188,7 +198,7 @@ export class Engine {
       { namespace, layout, minReplicas, clockAhead, ...facts },
       {
         openWriter: () => connection.dedicated(),
-        onBatch: (partition, steps, due) => this.sweeper.afterBatch(partition, steps, due),
+        onBatch: (partition, operations, due) => this.sweeper.afterBatch(partition, operations, due),
         onWarning: this.warn,
       },
     );
@@ -202,16 +212,16 @@ export class Engine {
     return store;
   }
 
-  private async runAfterClose(program: Program, step: Step, partition: Partition): Promise<Result> {
-    this.afterClose ??= { link: new SecondLink(this.secondLinkSettings()), steps: 0 };
+  private async runAfterClose(program: Program, operation: Operation, partition: Partition): Promise<Result> {
+    this.afterClose ??= { link: new SecondLink(this.secondLinkSettings()), operations: 0 };
     const { afterClose } = this;
-    afterClose.steps++;
+    afterClose.operations++;
     try {
       return await new Promise((resolve, reject) =>
-        afterClose.link.send(program, step, partition.prefix, { resolve, reject }),
+        afterClose.link.send(program, operation, partition.prefix, { resolve, reject }),
       );
     } finally {
-      if (--afterClose.steps === 0) await afterClose.link.close();
+      if (--afterClose.operations === 0) await afterClose.link.close();
     }
   }
 
@@ -227,15 +237,15 @@ export class Engine {
     const isBusy = (): boolean =>
       stopping ||
       this.renewer.size > 0 ||
-      this.insisting > 0 ||
-      (this.store?.lanes.some((lane) => !lane.isIdle) ?? this.opening !== undefined);
+      this.repeating > 0 ||
+      (this.store?.batchers.some((batcher) => !batcher.isIdle) ?? this.opening !== undefined);
     await new Promise(setImmediate);
     while (isBusy() && performance.now() < deadline) await sleep(2);
 
     this.hasEnded = true;
     clearInterval(this.upkeep);
     this.renewer.close(closed());
-    for (const lane of this.store?.lanes ?? []) lane.abandon(closed());
+    for (const batcher of this.store?.batchers ?? []) batcher.abandon(closed());
     await Promise.all([this.wakeups.close(), this.connection.close()]);
   }
 }

@@ -1,24 +1,24 @@
 // A batch on the wire. open.lua and close.lua are the other end.
 //
-//   KEYS     the program's keys, then any that steps touch
-//   ARGV[1]  18 bytes a step:  | terms number | payload number, or 0 | token (16) |
-//   ARGV[2]  the steps' keys, as a JSON array
-//   ARGV[3]  each distinct terms text, one a line
+//   KEYS     the program's keys, then any that operations touch
+//   ARGV[1]  18 bytes an operation:  | params number | payload number, or 0 | token (16) |
+//   ARGV[2]  the operations' keys, as a JSON array
+//   ARGV[3]  each distinct params text, one a line
 //   ARGV[4]  a letter or a dash for each of: Distinct keys (or Many repeated), Resent after a lost reply,
-//            Audited by the script, WAIT follows, Count the replicas. If a step asks for a lease, then the time
+//            Audited by the script, WAIT follows, Count the replicas. If an operation asks for a lease, then the time
 //            after which none is to be granted
 //   ARGV[5…] payloads
 //
-//   reply     [results, outcomes, now, born, sweep due, replicas, had replicas, detail…]
+//   reply     [results, outcomes, now, createdAt, sweep due, replicas, had replicas, detail…]
 //   results   doubles:  | events before | audit bytes before | ran | stopped | failed |
-//             then two a step:  | terms number + 2^8 × (flags + outcome number) + 2^16 × tally | fence |
+//             then two an operation:  | params number + 2^8 × (flags + outcome number) + 2^16 × count | fence |
 //   outcomes  the outcome words with spaces between; on a second line, any extra events as JSON
 import { forLatest } from "../latest.js";
 import type { Argument } from "../redis/connection.js";
-import type { ExtraEvent, Reply, Step } from "./step.js";
+import type { ExtraEvent, Operation, Reply } from "./operation.js";
 
-/** Terms and payload numbers are single bytes. */
-export const MAX_STEPS = 255;
+/** Params and payload numbers are single bytes. */
+export const MAX_OPERATIONS = 255;
 
 const NO_TOKEN = " ".repeat(16);
 const LONG_TEXT = 16 * 1024;
@@ -31,7 +31,7 @@ export type BatchReply = [
   results: Buffer,
   outcomes: Buffer,
   now: Reply,
-  born: Reply,
+  createdAt: Reply,
   sweepDue: Reply,
   /** How many are online; -1 if they were not counted. */
   replicas: Reply,
@@ -52,9 +52,9 @@ interface BatchMode {
 export function encodeBatch(
   programKeys: string[],
   { isAudited, waits, countsReplicas, grantsUntil }: BatchMode,
-  batch: readonly { step: Step; resent: boolean }[],
+  batch: readonly { operation: Operation; resent: boolean }[],
 ): Argument[] {
-  const termsNumbers = new Map<string, number>();
+  const paramsNumbers = new Map<string, number>();
   const keys: string[] = [];
   const payloads: Argument[] = [];
   let declared: Set<string> | undefined;
@@ -62,31 +62,31 @@ export function encodeBatch(
   let anyResent = false;
   let asksForLease = false;
 
-  for (const { step, resent } of batch) {
+  for (const { operation, resent } of batch) {
     anyResent ||= resent;
-    let termsNumber = termsNumbers.get(step.terms.text);
-    if (termsNumber === undefined) {
-      termsNumber = termsNumbers.size + 1;
-      termsNumbers.set(step.terms.text, termsNumber);
-      asksForLease ||= step.terms.asksForLease;
+    let paramsNumber = paramsNumbers.get(operation.params.text);
+    if (paramsNumber === undefined) {
+      paramsNumber = paramsNumbers.size + 1;
+      paramsNumbers.set(operation.params.text, paramsNumber);
+      asksForLease ||= operation.params.asksForLease;
     }
-    const payloadNumber = step.payload === undefined ? 0 : payloads.push(cheapestForm(step.payload));
-    heads += String.fromCharCode(termsNumber, payloadNumber) + (step.token ?? NO_TOKEN);
-    keys.push(step.key);
-    if (step.touches !== undefined) {
+    const payloadNumber = operation.payload === undefined ? 0 : payloads.push(cheapestForm(operation.payload));
+    heads += String.fromCharCode(paramsNumber, payloadNumber) + (operation.token ?? NO_TOKEN);
+    keys.push(operation.key);
+    if (operation.touches !== undefined) {
       declared ??= new Set();
-      for (const key of step.touches) declared.add(key);
+      for (const key of operation.touches) declared.add(key);
     }
   }
   const redisKeys = declared === undefined ? programKeys : [...programKeys, ...declared];
-  const terms = [...termsNumbers.keys()].join("\n");
+  const params = [...paramsNumbers.keys()].join("\n");
   // Text is quicker to send, but is one byte a character only below 128.
   const headBytes = batch.length < 128 ? heads : Buffer.from(heads, "latin1");
   const repeats = keys.length === 1 ? 0 : keys.length - new Set(keys).size;
   const spread = repeats === 0 ? "D" : repeats * 4 >= keys.length ? "M" : "-";
   const mode = `${spread}${anyResent ? "R" : "-"}${isAudited ? "A" : "-"}${waits ? "W" : "-"}${countsReplicas ? "C" : "-"}`;
   const deadline = asksForLease ? Math.ceil(grantsUntil) : "";
-  return [redisKeys.length, ...redisKeys, headBytes, JSON.stringify(keys), terms, mode + deadline, ...payloads];
+  return [redisKeys.length, ...redisKeys, headBytes, JSON.stringify(keys), params, mode + deadline, ...payloads];
 }
 
 /** The client joins text into one string before it writes it, which for long text costs more than a Buffer does. */
@@ -117,7 +117,7 @@ export class Results {
     return [this.double(16), this.double(24), this.double(32)];
   }
 
-  termsIndex(index: number): number {
+  paramsIndex(index: number): number {
     return (this.code(index) & 0xff) - 1;
   }
 
@@ -137,7 +137,7 @@ export class Results {
     return this.double(TOTALS_SIZE + index * RESULT_SIZE + 8);
   }
 
-  tally(index: number): number {
+  count(index: number): number {
     return Math.floor(this.code(index) / 0x10000);
   }
 

@@ -15,21 +15,21 @@ local manyRepeats = distinct == 77 -- "M"
 distinct, resent, audited = distinct ~= DASH and not manyRepeats, resent ~= DASH, audited ~= DASH
 waits, countsReplicas = waits ~= DASH, countsReplicas ~= DASH
 local isLate = #ARGV[4] > 5 and now - string.sub(ARGV[4], 6) > 0 -- for a lease: its caller has given up by now
-local heads = { unpacked(string.rep('BBc16', count), ARGV[1]) } -- terms number, payload number, token; for each step
+local heads = { unpacked(string.rep('BBc16', count), ARGV[1]) } -- params number, payload number, token; for each operation
 
--- Here and in the shortcuts a new table has room for a lone step, since growing one costs more than making it.
-local termsTexts, termsList = { ARGV[3] }, { false }
+-- Here and in the shortcuts a new table has room for a lone operation, since growing one costs more than making it.
+local paramsTexts, paramsList = { ARGV[3] }, { false }
 if string.find(ARGV[3], '\n', 1, true) then
-  termsTexts = {}
-  for text in string.gmatch(ARGV[3], '[^\n]+') do termsTexts[#termsTexts + 1] = text end
+  paramsTexts = {}
+  for text in string.gmatch(ARGV[3], '[^\n]+') do paramsTexts[#paramsTexts + 1] = text end
 end
-for i = 1, #termsTexts do termsList[i] = cjson.decode(termsTexts[i]) end
+for i = 1, #paramsTexts do paramsList[i] = cjson.decode(paramsTexts[i]) end
 
 -- The partition's state is a field of the lease hash, so it costs no call of its own. Its 88 bytes also keep that hash
 -- out of the listpack encoding, which Redis scans linearly.
 local STATE, STATE_FORMAT = '', '<ddddddddddd'
-local storedLeases -- the state, then the field of each step
-if manyRepeats then -- The field of a lock with a thousand holders is too large to copy for each step.
+local storedLeases -- the state, then the field of each operation
+if manyRepeats then -- The field of a lock with a thousand holders is too large to copy for each operation.
   local fields, places = { STATE }, {}
   for i = 1, count do
     if not places[keys[i]] then places[keys[i]], fields[#fields + 1] = #fields + 1, keys[i] end
@@ -43,14 +43,14 @@ end
 
 local storedState = storedLeases[1]
 local firstState = storedState or pack(STATE_FORMAT, micros, 0, 0, 0, 0, 0, 0, now + 1000, 0, 0, 0)
-local born, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepCursor, auditAge, auditBytes =
+local createdAt, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepCursor, auditAge, auditBytes =
   unpacked(STATE_FORMAT, firstState)
 local eventsBefore = events
 
--- What the steps leave for close.lua. They also add what they logged to events, ran, stopped and failed.
+-- What the operations leave for close.lua. They also add what they logged to events, ran, stopped and failed.
 local FLAGS, UNLOGGED, HAS_DETAIL, TALLY = 256, 64, 128, 65536
 local reply = { false, false, now, 0, 0, -1, 0, nil } -- then the details
-local results -- two numbers a step: terms number + FLAGS * flags + TALLY * tally, and its fence
+local results -- two numbers an operation: params number + FLAGS * flags + TALLY * tally, and its fence
 local outcomes -- the outcome words with spaces between, then any extra events on a second line
 local leaseWrites = { nil, nil, nil, nil } -- fields and values still to be set
 local hasWritten = false

@@ -1,19 +1,19 @@
-// The steps that wait to be sent, and which of them make the next batch.
+// The operations that wait to be sent, and which of them make the next batch.
 //
 // Of two batches in flight, Redis can refuse the first and run the second: it may lack the script, or be loading its
-// data, for just that long. So steps that must keep their order are never in two batches at once.
+// data, for just that long. So operations that must keep their order are never in two batches at once.
 import { OnceguardError } from "../errors.js";
+import { Fifo } from "../fifo.js";
 import { withOutcome } from "../redis/faults.js";
-import { MAX_STEPS } from "./frame.js";
-import { Queue } from "./queue.js";
-import type { Receiver, Step } from "./step.js";
+import { MAX_OPERATIONS } from "./frame.js";
+import type { Operation, Receiver } from "./operation.js";
 
 const MAX_BATCH_CHARACTERS = 256 * 1024;
 
 export interface Pending {
-  step: Step;
+  operation: Operation;
   receiver: Receiver;
-  /** When Redis first failed to answer while this step waited; 0 if it never has. */
+  /** When Redis first failed to answer while this operation waited; 0 if it never has. */
   troubledSince: number;
   /** An earlier copy may have taken effect. */
   resent: boolean;
@@ -21,20 +21,20 @@ export interface Pending {
   maxBatch: number;
 }
 
-export class Outbox extends Queue<Pending> {
-  /** The batches in flight that have steps with an order, and once they have been asked for, those orders. */
+export class Outbox extends Fifo<Pending> {
+  /** The batches in flight that have operations with an order, and once they have been asked for, those orders. */
   private readonly ordered: { batch: Pending[]; orders?: Set<string | undefined> }[] = [];
 
-  /** At most `size` steps, and none if the first ones all have to wait. Give the batch to `landed` once it has. */
+  /** At most `size` operations, and none if the first ones all have to wait. Give the batch to `landed` once it has. */
   nextBatch(size: number): Pending[] {
     const batch: Pending[] = [];
     const passedOver: Pending[] = [];
     let [limit, characters, hasOrder] = [size, 0, false];
-    while (this.length > 0 && characters < MAX_BATCH_CHARACTERS && passedOver.length < MAX_STEPS) {
+    while (this.length > 0 && characters < MAX_BATCH_CHARACTERS && passedOver.length < MAX_OPERATIONS) {
       limit = Math.min(limit, (this.first as Pending).maxBatch);
       if (batch.length >= limit) break;
       const pending = this.shift() as Pending;
-      const { key, payload, weight, order } = pending.step;
+      const { key, payload, weight, order } = pending.operation;
       if (order !== undefined && this.isInFlight(order)) {
         passedOver.push(pending);
         continue;
@@ -55,14 +55,14 @@ export class Outbox extends Queue<Pending> {
 
   private isInFlight(order: string): boolean {
     for (const each of this.ordered) {
-      each.orders ??= new Set(each.batch.map(({ step }) => step.order));
+      each.orders ??= new Set(each.batch.map(({ operation }) => operation.order));
       if (each.orders.has(order)) return true;
     }
     return false;
   }
 }
 
-/** Rejects a step with an error that says truly whether this step may have taken effect. */
+/** Rejects an operation with an error that says truly whether this operation may have taken effect. */
 export function giveUp(pending: Pending, error: unknown): void {
   pending.receiver.reject(error instanceof OnceguardError ? withOutcome(error, pending.resent) : error);
 }

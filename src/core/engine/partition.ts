@@ -1,14 +1,14 @@
+import type { Batcher } from "./batcher.js";
 import { Gate } from "./gate.js";
-import type { Lane } from "./lane.js";
+import { LossDetector } from "./loss-detector.js";
 import type { Primary } from "./primary.js";
 import type { Program } from "./program.js";
-import { Watermark } from "./watermark.js";
 
 /** The keys under one hash tag: one fence counter, one audit stream, and the unit that a script works on. */
 export class Partition {
-  readonly lanes = new Map<Program, Lane>();
-  readonly watermark: Watermark = new Watermark();
-  /** Shut while replicas are counted for steps that need more of them. */
+  readonly batchers = new Map<Program, Batcher>();
+  readonly lossDetector: LossDetector = new LossDetector();
+  /** Shut while replicas are counted for operations that need more of them. */
   readonly gate: Gate = new Gate();
   /** The primary that answered for it last. */
   primary: Primary | undefined;

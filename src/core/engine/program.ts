@@ -5,12 +5,12 @@ import open from "./open.lua";
 import run from "./run.lua";
 
 export interface Fragment {
-  /** Steps, and functions for them. */
+  /** Operations, and functions for them. */
   lua?: string;
   /**
    * Code that runs before any function is defined: constants, or a shortcut. A shortcut decides a batch of everyday
-   * steps in one loop, with the outcomes that the steps would give. It either sets `results` and does all the writes,
-   * or changes nothing in Redis and leaves the batch to the steps.
+   * operations in one loop, with the outcomes that the operations would give. It either sets `results` and does all the writes,
+   * or changes nothing in Redis and leaves the batch to the operations.
    */
   early?: string;
   /** The partition's keys that the code uses. It knows "records" as the constant RECORDS. */
@@ -23,7 +23,7 @@ export class Program {
   readonly keys: readonly string[];
   readonly script: Script;
   waitsForReplicas = true;
-  isDeep = false;
+  isHighVolume = false;
 
   constructor(...fragments: Fragment[]) {
     this.fragments = fragments;
@@ -47,13 +47,13 @@ export class Program {
     return this.keys.length > 2;
   }
 
-  /** For quick steps that come in floods: under a backlog, more than two batches may be in flight. */
-  deep(): this {
-    this.isDeep = true;
+  /** For quick operations that come in floods: under a backlog, more than two batches may be in flight. */
+  highVolume(): this {
+    this.isHighVolume = true;
     return this;
   }
 
-  /** For steps that only look or tidy. They take the connection that no WAIT stalls. */
+  /** For operations that only look or tidy. They take the connection that no WAIT stalls. */
   unconfirmed(): this {
     this.waitsForReplicas = false;
     return this;

@@ -3,10 +3,10 @@
 import { performance } from "node:perf_hooks";
 import { OnceguardError } from "../errors.js";
 import type { Argument, Connection } from "../redis/connection.js";
+import type { Answer } from "./batcher.js";
 import { type BatchReply, encodeBatch, Results } from "./frame.js";
-import type { Answer } from "./lane.js";
+import { sendLargeValues } from "./large-values.js";
 import type { Pending } from "./outbox.js";
-import { sendParcels } from "./parcels.js";
 import type { Partition } from "./partition.js";
 import { Primary } from "./primary.js";
 import type { Program } from "./program.js";
@@ -48,7 +48,7 @@ export class Replication {
 
     const carrier = waits ? await this.openWriter() : this.connection;
     const asked = this.locate(partition, carrier);
-    sendParcels(carrier, partition, batch);
+    sendLargeValues(carrier, partition, batch);
     let reply: BatchReply;
     let confirmed = 0;
     if (waits) [reply, confirmed] = await this.sendAndWait(carrier, program, args, wanted);

@@ -1,4 +1,4 @@
--- Runs the steps one by one, then writes the hashes that they changed.
+-- Runs the operations one by one, then writes the hashes that they changed.
 
 local words, wordIndex, counts, replySize = {}, {}, {}, #reply
 results = {}
@@ -10,15 +10,15 @@ local function indexOf(outcome)
 end
 
 for i = 1, count do
-  local termsAt, payloadAt = heads[3 * i - 2], heads[3 * i - 1]
-  local terms = termsList[termsAt]
+  local paramsAt, payloadAt = heads[3 * i - 2], heads[3 * i - 1]
+  local params = paramsList[paramsAt]
   current, logged = i, true
   local ok, outcome, fence, tally, detail = true, 'late'
-  if isLate and terms.lease then
+  if isLate and params.lease then
     logged = false
   else
     ok, outcome, fence, tally, detail =
-      pcall(steps[terms.step or terms.action], keys[i], heads[3 * i], terms, payloadAt > 0 and ARGV[4 + payloadAt] or nil)
+      pcall(operations[params.operation or params.action], keys[i], heads[3 * i], params, payloadAt > 0 and ARGV[4 + payloadAt] or nil)
   end
   if not ok then
     if fatal then return fatal end
@@ -29,7 +29,7 @@ for i = 1, count do
   if logged and outcome ~= 'full' then
     counts[flags] = counts[flags] + 1
     -- One event can stand for many values. The first of them is counted below.
-    if terms.tally == 'count' and outcome == 'completed' then ran = ran + (tally or 1) - 1 end
+    if params.countsValues and outcome == 'completed' then ran = ran + (tally or 1) - 1 end
   else
     flags = flags + UNLOGGED
   end
@@ -37,7 +37,7 @@ for i = 1, count do
     flags, replySize = flags + HAS_DETAIL, replySize + 1
     reply[replySize] = detail
   end
-  results[2 * i - 1] = termsAt + FLAGS * flags + TALLY * (tally or 0)
+  results[2 * i - 1] = paramsAt + FLAGS * flags + TALLY * (tally or 0)
   results[2 * i] = fence or 0
 end
 current = 0

@@ -1,18 +1,18 @@
 import type { Session } from "../session.js";
+import type { ParamsFields, Reply } from "./operation.js";
 import type { Program } from "./program.js";
-import type { Reply, TermsFields } from "./step.js";
 
-/** Runs a step that takes a cursor and answers [cursor, items] to its end in every partition. */
+/** Runs an operation that takes a cursor and answers [cursor, items] to its end in every partition. */
 export async function* scanPartitions(
   session: Session,
   program: Program,
-  fields: TermsFields,
+  fields: ParamsFields,
 ): AsyncGenerator<Reply[]> {
-  const terms = session.terms(fields);
+  const params = session.params(fields);
   for (const partition of (await session.engine.open()).partitions) {
     let cursor = "0";
     do {
-      const { detail } = await session.engine.run(program, { key: "scan:", terms, payload: cursor }, partition);
+      const { detail } = await session.engine.run(program, { key: "scan:", params, payload: cursor }, partition);
       const [next, items] = detail as [Buffer, Reply[]];
       cursor = String(next);
       yield items;

@@ -1,7 +1,7 @@
 import { Connection, type PlainSettings } from "../redis/connection.js";
 import { closed } from "../redis/faults.js";
+import type { Operation, Receiver } from "./operation.js";
 import type { Program } from "./program.js";
-import type { Receiver, Step } from "./step.js";
 import { Store, type StoreSettings } from "./store.js";
 
 /** Plain data, which can be sent to another thread. It holds the password. */
@@ -10,7 +10,7 @@ export interface SecondLinkSettings {
   store: StoreSettings;
 }
 
-/** Runs a guard's steps where its own connection is out of reach: in another thread, or after it was closed. */
+/** Runs a guard's operations where its own connection is out of reach: in another thread, or after it was closed. */
 export class SecondLink {
   readonly #settings: SecondLinkSettings;
   #opening: Promise<Store> | undefined;
@@ -31,10 +31,10 @@ export class SecondLink {
     return this.#opening;
   }
 
-  /** `prefix` is that of the step's partition. */
-  send(program: Program, step: Step, prefix: string, receiver: Receiver): void {
+  /** `prefix` is that of the operation's partition. */
+  send(program: Program, operation: Operation, prefix: string, receiver: Receiver): void {
     this.open().then(
-      (store) => store.send(program, step, receiver, store.named(prefix)),
+      (store) => store.send(program, operation, receiver, store.named(prefix)),
       (error: unknown) => receiver.reject(error),
     );
   }
@@ -43,7 +43,7 @@ export class SecondLink {
     const opening = this.#opening;
     this.#opening = undefined;
     const store = await opening?.catch(() => undefined);
-    for (const lane of store?.lanes ?? []) lane.abandon(closed());
+    for (const batcher of store?.batchers ?? []) batcher.abandon(closed());
     await store?.connection.close();
   }
 

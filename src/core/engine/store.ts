@@ -2,21 +2,21 @@ import { performance } from "node:perf_hooks";
 import { OnceguardError } from "../errors.js";
 import { newToken } from "../lease/token.js";
 import type { Connection } from "../redis/connection.js";
-import { besidePrefix, lossKey, partitionPrefix } from "../redis/keys.js";
+import { lossKey, partitionPrefix, slotPartitionPrefix } from "../redis/keys.js";
 import { SlotTags, slotOf } from "../redis/slots.js";
+import { Batcher } from "./batcher.js";
 import type { Results } from "./frame.js";
-import { Lane } from "./lane.js";
 import { type Layout, storeLayout } from "./layout.js";
-import noteLua from "./note.lua";
+import noteLua from "./log-event.lua";
+import { type Operation, Params, type ParamsFields, type Receiver, type Result } from "./operation.js";
 import type { Pending } from "./outbox.js";
 import { Partition, partitionIndex } from "./partition.js";
 import { Program } from "./program.js";
 import { Replication } from "./replication.js";
-import { type Receiver, type Result, type Step, Terms, type TermsFields } from "./step.js";
 
 const NOTE = new Program({ lua: noteLua }).unconfirmed();
 const CONFIRMED_NOTE = new Program(...NOTE.fragments);
-const PROBE: Step = { key: "probe:", terms: new Terms({ action: "probe" }) };
+const PROBE: Operation = { key: "probe:", params: new Params({ action: "probe" }) };
 
 /** What was learnt when the namespace was opened, as plain data. */
 export interface StoreSettings {
@@ -32,15 +32,15 @@ export interface StoreSettings {
 interface StoreOwner {
   /** Gives the connection that WAIT may stall. */
   openWriter(): Promise<Connection>;
-  /** A batch of `steps` steps ran. */
-  onBatch(partition: Partition, steps: number, sweepDue: boolean): void;
+  /** A batch of `operations` operations ran. */
+  onBatch(partition: Partition, operations: number, sweepDue: boolean): void;
   onWarning(warning: unknown): void;
 }
 
-/** An opened namespace: its partitions, and the lanes that carry steps to them. */
+/** An opened namespace: its partitions, and the batchers that carry operations to them. */
 export class Store {
   readonly partitions: readonly Partition[];
-  private readonly besides = new Map<number, Partition>();
+  private readonly slotPartitions = new Map<number, Partition>();
   private readonly tags: SlotTags;
   private readonly replication: Replication;
 
@@ -61,11 +61,11 @@ export class Store {
 
   /** Every partition that this client has a reason to look after. */
   get known(): Partition[] {
-    return [...this.partitions, ...this.besides.values()];
+    return [...this.partitions, ...this.slotPartitions.values()];
   }
 
-  get lanes(): Lane[] {
-    return this.known.flatMap((partition) => [...partition.lanes.values()]);
+  get batchers(): Batcher[] {
+    return this.known.flatMap((partition) => [...partition.batchers.values()]);
   }
 
   partitionOf(key: string): Partition {
@@ -73,41 +73,46 @@ export class Store {
   }
 
   /** The partition whose scripts may touch this key of the user's. */
-  beside(userKey: string): Partition {
+  partitionNear(userKey: string): Partition {
     if (!this.connection.isSharded) return this.partitions[0] as Partition;
     const slot = slotOf(userKey);
-    let partition = this.besides.get(slot);
+    let partition = this.slotPartitions.get(slot);
     if (partition === undefined) {
-      partition = new Partition(besidePrefix(this.tags.in(slot)), false, this.settings.clockAhead);
-      this.besides.set(slot, partition);
+      partition = new Partition(slotPartitionPrefix(this.tags.in(slot)), false, this.settings.clockAhead);
+      this.slotPartitions.set(slot, partition);
     }
     return partition;
   }
 
   /** The partition that has this prefix in any store of the namespace. */
   named(prefix: string): Partition {
-    return this.partitions.find((partition) => partition.prefix === prefix) ?? this.beside(prefix);
+    return this.partitions.find((partition) => partition.prefix === prefix) ?? this.partitionNear(prefix);
   }
 
-  submit(program: Program, step: Step, partition?: Partition): Promise<Result> {
-    return new Promise((resolve, reject) => this.send(program, step, { resolve, reject }, partition));
+  submit(program: Program, operation: Operation, partition?: Partition): Promise<Result> {
+    return new Promise((resolve, reject) => this.send(program, operation, { resolve, reject }, partition));
   }
 
-  send(program: Program, step: Step, receiver: Receiver, partition: Partition = this.partitionOf(step.key)): void {
-    const lane = partition.lanes.get(program) ?? this.openLane(program, partition);
-    if (step.terms.startsWork && (partition.gate.isShut || this.replication.isShort(partition))) {
-      this.sendIfReplicated(lane, step, receiver, partition);
-    } else lane.submit(step, receiver);
+  send(
+    program: Program,
+    operation: Operation,
+    receiver: Receiver,
+    partition: Partition = this.partitionOf(operation.key),
+  ): void {
+    const batcher = partition.batchers.get(program) ?? this.openBatcher(program, partition);
+    if (operation.params.startsWork && (partition.gate.isShut || this.replication.isShort(partition))) {
+      this.sendIfReplicated(batcher, operation, receiver, partition);
+    } else batcher.submit(operation, receiver);
   }
 
   /** Logs an event whose change no script of ours made. A failure to log is a warning. */
-  async note(key: string, fields: TermsFields, outcome: string, fence = 0, tally = 0): Promise<void> {
-    const step = {
+  async logEvent(key: string, fields: ParamsFields, outcome: string, fence = 0, count = 0): Promise<void> {
+    const operation = {
       key,
-      terms: new Terms({ ...fields, step: "note" }),
-      payload: JSON.stringify([outcome, fence, tally]),
+      params: new Params({ ...fields, operation: "note" }),
+      payload: JSON.stringify([outcome, fence, count]),
     };
-    await this.submit(NOTE, step).catch(this.owner.onWarning);
+    await this.submit(NOTE, operation).catch(this.owner.onWarning);
   }
 
   /** Resolves once the replicas have all that `primary` has been sent. They get its writes in order, so one more will do. */
@@ -118,49 +123,55 @@ export class Store {
     throw new OnceguardError("NOT_REPLICATED", "The primary has changed.");
   }
 
-  private openLane(program: Program, partition: Partition): Lane {
+  private openBatcher(program: Program, partition: Partition): Batcher {
     const keys = program.keys.map((name) => partition.key(name));
     // While its slot is moving, a script that empties a key is stopped halfway at its next use of that key. Naming a key
     // that never exists has Redis turn the whole call away until the move is over.
     if (this.connection.isCluster && program.mayEmptyKeys) keys.push(partition.key("absent"));
-    const lane = new Lane({
+    const batcher = new Batcher({
       patience: this.connection.timeout,
-      isDeep: program.isDeep,
+      isHighVolume: program.isHighVolume,
       writesToDisk: this.settings.writesToDisk,
       send: async (batch) => {
-        const knownBefore = partition.watermark.known;
+        const knownBefore = partition.lossDetector.known;
         const sentAt = performance.now();
         const answer = await this.replication.send(program, partition, keys, batch);
-        const [born, isSweepDue] = [Number(answer.reply[3]), Number(answer.reply[4]) === 1];
+        const [createdAt, isSweepDue] = [Number(answer.reply[3]), Number(answer.reply[4]) === 1];
         partition.clockAhead = Number(answer.reply[2]) + 1 - sentAt;
         const events = answer.results.eventsBefore;
         const isLasting = answer.unconfirmed === undefined && this.replication.vouchesFor(program, partition);
-        if (partition.watermark.reveals(knownBefore, { born, events }, isLasting)) this.reportLoss();
+        if (partition.lossDetector.reveals(knownBefore, { createdAt, events }, isLasting)) this.reportLoss();
         if (!partition.isAudited) this.passOn(batch, answer.results);
         this.owner.onBatch(partition, batch.length, isSweepDue);
         return answer;
       },
     });
-    partition.lanes.set(program, lane);
-    return lane;
+    partition.batchers.set(program, batcher);
+    return batcher;
   }
 
   /** With too few replicas, a claim would be stored and then have to be taken back. So count them first. */
-  private sendIfReplicated(lane: Lane, step: Step, receiver: Receiver, partition: Partition): void {
+  private sendIfReplicated(batcher: Batcher, operation: Operation, receiver: Receiver, partition: Partition): void {
     const requireReplicas = async (): Promise<void> => {
       await this.submit(NOTE, PROBE, partition);
       if (this.replication.isShort(partition)) throw this.replication.shortfall(partition, false);
     };
-    partition.gate.after(requireReplicas, () => lane.submit(step, receiver), receiver);
+    partition.gate.after(requireReplicas, () => batcher.submit(operation, receiver), receiver);
   }
 
   private passOn(batch: readonly Pending[], results: Results): void {
-    batch.forEach(({ step }, index) => {
+    batch.forEach(({ operation }, index) => {
       if (!results.isLogged(index)) return;
-      void this.note(step.key, step.terms.fields, results.outcome(index), results.fence(index), results.tally(index));
+      void this.logEvent(
+        operation.key,
+        operation.params.fields,
+        results.outcome(index),
+        results.fence(index),
+        results.count(index),
+      );
     });
     for (const [action, key, outcome, fence, attempt] of results.extraEvents) {
-      void this.note(key, { action }, outcome, Number(fence), attempt);
+      void this.logEvent(key, { action }, outcome, Number(fence), attempt);
     }
   }
 
@@ -171,6 +182,6 @@ export class Store {
     owner.onWarning(new OnceguardError("DATA_LOST", message));
     storeLayout(connection, namespace, layout).catch(owner.onWarning);
     connection.call("SET", [lossKey(namespace), new Date().toISOString()]).catch(owner.onWarning);
-    void this.note(`namespace:${namespace}`, { action: "namespace.check" }, "data-lost");
+    void this.logEvent(`namespace:${namespace}`, { action: "namespace.check" }, "data-lost");
   }
 }

@@ -72,7 +72,7 @@ export class Wakeups {
   ) {}
 
   /**
-   * Start watching before the step that may have to wait, or its wake-up can slip by.
+   * Start watching before the operation that may have to wait, or its wake-up can slip by.
    * `onWake` is for a waiter with a timer of its own, which calls `listen` and never `sleep`.
    */
   watch(topic: string, onWake?: () => void): Watch {

@@ -20,7 +20,7 @@ export function createGather(session: Session): <T = unknown>(name: string) => G
 }
 
 function gatherOf(queue: DeliveryQueue): Gather {
-  const termsFor = forLatest((keep: number) => queue.startTerms("add", { gathers: true, keep }));
+  const paramsFor = forLatest((keep: number) => queue.startParams("add", { gathers: true, keep }));
   return {
     ...deliveriesOf(queue, readBatch),
     ...inlineOf(queue),
@@ -28,8 +28,8 @@ function gatherOf(queue: DeliveryQueue): Gather {
     async add(key, value, options) {
       const { keep } = readAdd(options);
       const id = options?.id;
-      const terms = termsFor(id === undefined ? repeatWindow(queue) : keep);
-      const { outcome } = await addValue(queue, terms, newToken(), { key: keyText(key), value, id });
+      const params = paramsFor(id === undefined ? repeatWindow(queue) : keep);
+      const { outcome } = await addValue(queue, params, newToken(), { key: keyText(key), value, id });
       return { status: outcome === "added" ? "added" : "duplicate" };
     },
 

@@ -14,12 +14,12 @@ local function absorb(q, line, head, next)
   wakeLine(q, head)
 end
 
--- Terms: lease and the retry policy; quiet, maxWait, maxItems. Payload: the id of the caller's value.
+-- Params: lease and the retry policy; quiet, maxWait, maxItems. Payload: the id of the caller's value.
 -- Outcomes: claimed, merged, waiting. Detail: as for a take.
-steps['delivery.wait'] = function(field, token, terms, part)
-  local q = openQueue(terms)
+operations['delivery.wait'] = function(field, token, params, part)
+  local q = openQueue(params)
   logged = false
-  local repeated = repeatTake(q, token, terms)
+  local repeated = repeatTake(q, token, params)
   if repeated then return 'claimed', 0, 0, { repeated, 0 } end
   recover(q)
 
@@ -32,9 +32,9 @@ steps['delivery.wait'] = function(field, token, terms, part)
   if not isBehind and (not partEnd or isRunning) then return 'merged', 0, 0, { {}, -1 } end
   if isRunning then return 'waiting', 0, 0, { {}, -1 } end
 
-  local at, next = readyAt(head, terms), isBehind and fetch(q, 'j' .. head.next)
+  local at, next = readyAt(head, params), isBehind and fetch(q, 'j' .. head.next)
   if next then
-    at = math.max(at + (head.attempts == 0 and 4 * GRACE or 0), readyAt(next, terms))
+    at = math.max(at + (head.attempts == 0 and 4 * GRACE or 0), readyAt(next, params))
   elseif partEnd < #head.parts then
     at = at + GRACE
   end
@@ -47,8 +47,8 @@ steps['delivery.wait'] = function(field, token, terms, part)
   hasRoom()
   call('ZREM', dueKey(q), line.head)
   local out = { places = {} }
-  local _, fence = start(q, out, line.head, head, token, terms)
-  openTake(q, token, terms, { line.head }, {})
+  local _, fence = start(q, out, line.head, head, token, params)
+  openTake(q, token, params, { line.head }, {})
   logged = true
   return 'claimed', fence, head.attempts + 1, { withValues(q, out), -1 }
 end

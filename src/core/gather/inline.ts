@@ -71,7 +71,7 @@ async function handle<R>(
   }
   call.end();
   if (holder.isHandedOver) return value;
-  // A fault of Redis must not hide the result. The step goes on in the background.
+  // A fault of Redis must not hide the result. The operation goes on in the background.
   const failure = endingOf(call, onRefusal, undefined);
   const lost = await (failure ? settler.release(attempt, failure) : settler.complete([attempt])).catch(engine.warn);
   if (lost?.length) throw leaseLost(holder.key, { value });
@@ -92,20 +92,20 @@ async function addAndWait<T>(
   const token = storedToken(ownToken ?? newToken());
   const timing = timingOf(settings);
   const keep = id === undefined && ownToken === undefined ? repeatWindow(queue) : settings.keep;
-  const addTerms = queue.startTerms("add", { gathers: true, inline: true, keep, ...timing });
-  const terms = queue.startTerms("wait", { action: "gather.take", ...policyOf(settings), ...timing });
+  const addParams = queue.startParams("add", { gathers: true, inline: true, keep, ...timing });
+  const params = queue.startParams("wait", { action: "gather.take", ...policyOf(settings), ...timing });
 
   // A duplicate waits for the earlier value, whose own caller may be gone.
-  const part = String((await addValue(queue, addTerms, token, { key, value, id })).detail);
+  const part = String((await addValue(queue, addParams, token, { key, value, id })).detail);
   // The next batch of a key starts only when the handler of this one has returned, so that handler cannot wait for it.
   if (currentCall()?.batch === batchName(queue, key)) return [];
-  const step = { key: queue.auditKey(key), terms, token, payload: part };
+  const operation = { key: queue.auditKey(key), params, token, payload: part };
   return waitForTake(queue, `${queue.id} ${key}`, signal, () =>
-    takeJobs(queue, step, {
+    takeJobs(queue, operation, {
       program: WAIT,
       isHeldHere,
       accept: (take) => (take.result.outcome === "waiting" ? Math.min(take.nextIn, POLL_INTERVAL) : accept(take)),
-      withdraw: withdrawal(queue, step, ownToken),
+      withdraw: withdrawal(queue, operation, ownToken),
     }),
   );
 }

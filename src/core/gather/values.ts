@@ -3,7 +3,7 @@ import { add, valueStart } from "../delivery/add.js";
 import type { Job } from "../delivery/job.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { tooDeep } from "../depth.js";
-import type { Result, Terms } from "../engine/step.js";
+import type { Params, Result } from "../engine/operation.js";
 import { invalid, OnceguardError } from "../errors.js";
 import { type Key, keyText, parseKey } from "../key.js";
 import { duration, integer, optional, type Settings } from "../options.js";
@@ -45,13 +45,13 @@ function decodeValue(text: string): unknown {
 /** `key` is already in its stored spelling. */
 export async function addValue(
   queue: DeliveryQueue,
-  terms: Terms,
+  params: Params,
   token: string,
   { key, value, id }: { key: string; value: unknown; id: Key | undefined },
 ): Promise<Result> {
   // Chat systems number messages within a conversation, so an id counts for its key only.
   const ids = id === undefined ? [] : [JSON.stringify([key, keyText(id)])];
-  const result = await add(queue, terms, token, { label: key, key, ids, text: encodeValue(value) });
+  const result = await add(queue, params, token, { label: key, key, ids, text: encodeValue(value) });
   if (result.outcome !== "refused") return result;
   const message = `Key ${key} of gather ${queue.name} is full: it may hold 10,000 values and 64 MiB. Is a consumer running?`;
   throw new OnceguardError("LIMIT_EXCEEDED", message);

@@ -1,6 +1,6 @@
-// The steps that are the same for every lease that spans processes.
+// The operations that are the same for every lease that spans processes.
 
-import type { Result } from "../engine/step.js";
+import type { Result } from "../engine/operation.js";
 import { optional, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
@@ -19,13 +19,13 @@ export async function renewByHand(
   options?: RenewOptions,
 ): Promise<Renewed> {
   const { lease, progress } = readRenew(options);
-  const step = {
+  const operation = {
     key: field,
     token: storedToken(token),
-    terms: session.terms({ action: "lease.renew", lease }),
+    params: session.params({ action: "lease.renew", lease }),
     payload: progress,
   };
-  return renewed(await session.engine.run(RENEW, step), field);
+  return renewed(await session.engine.run(RENEW, operation), field);
 }
 
 export function renewed(result: Result, field: string): Renewed {

@@ -1,7 +1,7 @@
 // The one way in which a lease of any kind is acquired.
 import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
-import type { Receiver, Result } from "../engine/step.js";
+import type { Receiver, Result } from "../engine/operation.js";
 import { OnceguardError } from "../errors.js";
 import { trustedUntil } from "../renewal/timing.js";
 

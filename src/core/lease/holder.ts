@@ -1,20 +1,20 @@
-// The owner's side of a lease: for how long it can be trusted, and the step that ends it.
+// The owner's side of a lease: for how long it can be trusted, and the operation that ends it.
 
 import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
+import type { Operation, Params, Result } from "../engine/operation.js";
 import type { Partition } from "../engine/partition.js";
 import type { Program } from "../engine/program.js";
-import type { Result, Step, Terms } from "../engine/step.js";
 import { isTransient, OnceguardError } from "../errors.js";
 import { splitField } from "../key.js";
 import type { Listener, Slot } from "../renewal/thread.js";
 import { renewalOverdue, trustedUntil } from "../renewal/timing.js";
 import { timerDelay } from "../time.js";
-import { LABEL, RENEW, RENEW_TERMS } from "./programs.js";
+import { LABEL, RENEW, RENEW_PARAMS } from "./programs.js";
 import { progressRule } from "./rules.js";
 
 /** The answer that gave a lease. */
-export type Grant = Pick<Result, "fence" | "tally" | "sentAt">;
+export type Grant = Pick<Result, "fence" | "count" | "sentAt">;
 
 export function leaseLost(field: string, details?: { value: unknown }): OnceguardError {
   const [kind, key] = splitField(field);
@@ -52,7 +52,7 @@ export class Holder implements Listener {
     readonly partition: Partition,
   ) {
     this.fence = grant.fence;
-    this.attempt = grant.tally || 1;
+    this.attempt = grant.count || 1;
     this.askedAt = grant.sentAt;
     this.trustUntil = trustedUntil(grant.sentAt, length);
     this.helpAt = renewalOverdue(grant.sentAt, length);
@@ -126,24 +126,24 @@ export class Holder implements Listener {
   }
 
   /**
-   * Ends the lease with this step. If Redis does not answer, the step is repeated in the background for as long as the
+   * Ends the lease with this operation. If Redis does not answer, the operation is repeated in the background for as long as the
    * guard is open. The caller gets the error at once, or with `patient` only when the lease can no longer be trusted.
    */
-  finish(program: Program, terms: Terms, payload?: string | Buffer, patient = false): Promise<Result> {
-    return this.finishWith(program, { key: this.key, token: this.token, terms, payload }, patient);
+  finish(program: Program, params: Params, payload?: string | Buffer, patient = false): Promise<Result> {
+    return this.finishWith(program, { key: this.key, token: this.token, params, payload }, patient);
   }
 
-  /** `finish`, for a step that has more to it. */
-  async finishWith(program: Program, step: Step, patient = false): Promise<Result> {
+  /** `finish`, for an operation that has more to it. */
+  async finishWith(program: Program, operation: Operation, patient = false): Promise<Result> {
     this.isFinishing = true;
     try {
-      return await this.engine.runEnding(program, step, this.partition);
+      return await this.engine.runEnding(program, operation, this.partition);
     } catch (error) {
       if (!isTransient(error)) throw error;
-      const insisting = this.engine.insist(program, step, this.partition, error.outcomeUnknown);
-      insisting.catch(this.engine.warn);
+      const repeating = this.engine.runUntilAnswered(program, operation, this.partition, error.outcomeUnknown);
+      repeating.catch(this.engine.warn);
       if (!patient) throw error;
-      return await this.whileTrusted(insisting, error);
+      return await this.whileTrusted(repeating, error);
     } finally {
       this.stop();
     }
@@ -156,7 +156,7 @@ export class Holder implements Listener {
     return this.token;
   }
 
-  /** Stops renewing. The lease runs out unless a step ends it. */
+  /** Stops renewing. The lease runs out unless an operation ends it. */
   stop(): void {
     this.isFinishing = true;
     this.engine.renewer.remove(this);
@@ -173,8 +173,14 @@ export class Holder implements Listener {
     if (this.slot === undefined) return;
     const { key, token, engine } = this;
     try {
-      const step = { key, token, terms: RENEW_TERMS, payload: label, order: label === undefined ? undefined : key };
-      const { outcome, sentAt } = await engine.run(program, step, this.partition);
+      const operation = {
+        key,
+        token,
+        params: RENEW_PARAMS,
+        payload: label,
+        order: label === undefined ? undefined : key,
+      };
+      const { outcome, sentAt } = await engine.run(program, operation, this.partition);
       if (outcome === "lost") this.onRefused();
       else if (program === RENEW) this.onRenewed(sentAt);
     } catch (error) {

@@ -2,17 +2,17 @@
 import { performance } from "node:perf_hooks";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Engine } from "../engine/engine.js";
+import { forward, type Operation, type Receiver, type Result } from "../engine/operation.js";
 import type { Program } from "../engine/program.js";
-import { forward, type Receiver, type Result, type Step } from "../engine/step.js";
 import type { Session } from "../session.js";
 import { acquire, type Claim, isGranted } from "./claim.js";
 import type { Holder } from "./holder.js";
-import { RENEW, RENEW_TERMS } from "./programs.js";
+import { RENEW, RENEW_PARAMS } from "./programs.js";
 
 /** For how many milliseconds pieces of work may follow each other before the event loop gets a turn. */
 const LONGEST_TURN = 20;
 
-type ClaimStep = Step & { token: string };
+type ClaimOperation = Operation & { token: string };
 
 /** What the claims with one set of options share. */
 export interface ClaimPlan {
@@ -21,7 +21,7 @@ export interface ClaimPlan {
   lease: number;
   wait: number;
   /** Claims again and again, until the deadline on the clock of `performance.now()`. */
-  claimAndWait(step: ClaimStep, deadline: number, signal: AbortSignal | undefined): Promise<Result>;
+  claimAndWait(operation: ClaimOperation, deadline: number, signal: AbortSignal | undefined): Promise<Result>;
 }
 
 export class KeyClaim implements Claim<Result> {
@@ -34,7 +34,7 @@ export class KeyClaim implements Claim<Result> {
 
   constructor(
     private readonly plan: ClaimPlan,
-    private readonly step: ClaimStep,
+    private readonly operation: ClaimOperation,
     private readonly signal: AbortSignal | undefined,
   ) {
     signal?.throwIfAborted();
@@ -77,30 +77,30 @@ export class KeyClaim implements Claim<Result> {
   }
 
   ask(receiver: Receiver): void {
-    const { plan, step } = this;
-    if (plan.wait === 0) this.engine.send(plan.program, step, receiver);
-    else forward(plan.claimAndWait(step, this.deadline, this.signal), receiver);
+    const { plan, operation } = this;
+    if (plan.wait === 0) this.engine.send(plan.program, operation, receiver);
+    else forward(plan.claimAndWait(operation, this.deadline, this.signal), receiver);
   }
 
   accept(answer: Result): Result {
     if (!this.isHeldHere || !isGranted(answer)) return answer;
-    this.holder = this.engine.renewer.hold(this.step.key, this.step.token, this.length, answer);
+    this.holder = this.engine.renewer.hold(this.operation.key, this.operation.token, this.length, answer);
     this.readyAt = answer.readAt;
     return answer;
   }
 
   renewUnread(): (() => void) | undefined {
-    const { engine, step } = this;
-    if (!step.terms.fields.hold) return undefined;
-    const renewal = { key: step.key, token: step.token, terms: RENEW_TERMS };
-    return engine.renewer.repeat(RENEW, renewal, this.length, engine.opened.partitionOf(step.key));
+    const { engine, operation } = this;
+    if (!operation.params.fields.hold) return undefined;
+    const renewal = { key: operation.key, token: operation.token, params: RENEW_PARAMS };
+    return engine.renewer.repeat(RENEW, renewal, this.length, engine.opened.partitionOf(operation.key));
   }
 
   withdraw(): void {
     if (this.isRepeatable) return;
-    const { engine, plan, step } = this;
-    const action = step.terms.fields.action.replace(".claim", ".release");
-    const terms = plan.session.terms({ action, withdraw: true });
-    engine.insist(plan.program, { key: step.key, token: step.token, terms }).catch(engine.warn);
+    const { engine, plan, operation } = this;
+    const action = operation.params.fields.action.replace(".claim", ".release");
+    const params = plan.session.params({ action, withdraw: true });
+    engine.runUntilAnswered(plan.program, { key: operation.key, token: operation.token, params }).catch(engine.warn);
   }
 }

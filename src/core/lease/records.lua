@@ -35,7 +35,7 @@ local function parcelOf(record)
   return kind == DONE_LARGE and string.match(record, ' (.*)', headerSize + 1)
 end
 
--- A step by hand may be repeated from another process after its lease is gone. A receipt lets it get the same answer.
+-- An operation by hand may be repeated from another process after its lease is gone. A receipt lets it get the same answer.
 local function leaveReceipt(key, token, outcome, fence)
   remember('receipt:' .. token .. key, 600000, DONE, token, fence, 0, '', '', outcome)
 end

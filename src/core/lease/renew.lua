@@ -1,5 +1,5 @@
 -- A lock's field can hold a thousand leases, which renew together. Such a field is cut up and joined once a batch,
--- which is safe because no program has both this step and those of locks. Any other field is written at once.
+-- which is safe because no program has both this operation and those of locks. Any other field is written at once.
 local shared = {}
 
 local function openField(key)
@@ -20,22 +20,22 @@ atCommit[#atCommit + 1] = function()
   end
 end
 
--- Has the caller's lease end terms.lease from now, or extends it by its length at the claim. A payload is its new
+-- Has the caller's lease end params.lease from now, or extends it by its length at the claim. A payload is its new
 -- progress label. A caller with a link of its own becomes the run that the lease points to.
 -- Outcomes, never logged: renewed (detail: the deadline), lost.
-steps['lease.renew'] = function(key, token, terms, progress)
+operations['lease.renew'] = function(key, token, params, progress)
   logged = false
   local field = shared[key] or openField(key)
   local place = field.places[token]
   local lease = place and decodeLease(field[place])
   if not (lease and owns(token, lease.token, lease.flags)) then return 'lost' end
 
-  lease.deadline = terms.lease and now + terms.lease or math.max(lease.deadline, now + termsOf(lease.terms).lease)
+  lease.deadline = params.lease and now + params.lease or math.max(lease.deadline, now + paramsOf(lease.params).lease)
   lease.progress = progress or lease.progress
-  if terms.link and terms.link ~= termsOf(lease.terms).link then
-    local claim = cjson.decode(lease.terms)
-    claim.who, claim.link = terms.who, terms.link
-    lease.terms = cjson.encode(claim)
+  if params.link and params.link ~= paramsOf(lease.params).link then
+    local claim = cjson.decode(lease.params)
+    claim.who, claim.link = params.who, params.link
+    lease.params = cjson.encode(claim)
   end
   field[place], field.changed = encodeLease(lease), true
   if #field == 1 then write(leases, key, field[1]) end

@@ -1,11 +1,11 @@
 import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
+import type { Operation, Params } from "../engine/operation.js";
 import type { Partition } from "../engine/partition.js";
 import type { Program } from "../engine/program.js";
-import type { Step, Terms } from "../engine/step.js";
 import type { OnceguardError } from "../errors.js";
 import { closed } from "../redis/faults.js";
-import type { ExtraStep } from "../renewal/messages.js";
+import type { ExtraOperation } from "../renewal/messages.js";
 import { type Listener, RenewalThread, type Slot } from "../renewal/thread.js";
 import { renewalDue, renewalOverdue } from "../renewal/timing.js";
 import { timerDelay } from "../time.js";
@@ -15,8 +15,8 @@ import { RENEW } from "./programs.js";
 /** A lease of this many milliseconds leaves the thread time to start and to connect, even on a busy machine. */
 const LONG_LEASE = 10_000;
 
-/** Steps with the same terms touch the same keys. */
-const extraSteps = new WeakMap<Terms, string>();
+/** Operations with the same params touch the same keys. */
+const extraOperations = new WeakMap<Params, string>();
 
 const UNHEARD: Listener = { onRenewed() {}, onRefused() {} };
 
@@ -73,12 +73,13 @@ export class Renewer {
     }
   }
 
-  /** Has the thread run a step at the pace of a lease of `length`, whatever it answers. Returns the way to end that. */
-  repeat(program: Program, step: Step & { token: string }, length: number, partition: Partition): () => void {
-    const { key, token, terms, touches = [] } = step;
+  /** Has the thread run an operation at the pace of a lease of `length`, whatever it answers. Returns the way to end that. */
+  repeat(program: Program, operation: Operation & { token: string }, length: number, partition: Partition): () => void {
+    const { key, token, params, touches = [] } = operation;
     const place = this.placeOf(program, partition);
-    const extra = extraSteps.get(terms) ?? JSON.stringify({ fields: terms.fields, touches } satisfies ExtraStep);
-    extraSteps.set(terms, extra);
+    const extra =
+      extraOperations.get(params) ?? JSON.stringify({ fields: params.fields, touches } satisfies ExtraOperation);
+    extraOperations.set(params, extra);
     const { thread } = this.join();
     const renewAt = renewalDue(performance.now(), length);
     const slot: Slot = thread.keep({ place, token, key, extra, length, renewAt }, UNHEARD);

@@ -1,6 +1,7 @@
 // What the resets of all features have in common.
+
+import type { Result } from "../engine/operation.js";
 import type { Fragment } from "../engine/program.js";
-import type { Result } from "../engine/step.js";
 import { invalid } from "../errors.js";
 import { choice, integer, optional, type Rule } from "../options.js";
 import lua from "./reset.lua";

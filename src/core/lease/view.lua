@@ -1,7 +1,7 @@
 -- Leases as an operator sees them. view.ts reads these.
 
 local function viewOf(lease)
-  return { stateOf(lease), lease.fence, lease.attempt, lease.deadline, lease.terms, lease.progress }
+  return { stateOf(lease), lease.fence, lease.attempt, lease.deadline, lease.params, lease.progress }
 end
 
 -- Returns the leases of a field and the length of its queue.
@@ -19,15 +19,15 @@ local function viewField(field, stored)
   return { field, views, waiting }
 end
 
-steps['lease.inspect'] = function(key)
+operations['lease.inspect'] = function(key)
   logged = false
   return 'found', 0, 0, viewField(key, read(leases, key))
 end
 
 -- One page of the lease hash. Payload: the cursor.
-steps['lease.scan'] = function(_, _, terms, cursor)
+operations['lease.scan'] = function(_, _, params, cursor)
   logged = false
-  local page, fields = call('HSCAN', LEASES, cursor, 'MATCH', terms.match, 'COUNT', 500), {}
+  local page, fields = call('HSCAN', LEASES, cursor, 'MATCH', params.match, 'COUNT', 500), {}
   for i = 1, #page[2], 2 do
     fields[#fields + 1] = viewField(page[2][i], page[2][i + 1])
   end

@@ -1,6 +1,6 @@
+import type { ParamsFields, Reply } from "../engine/operation.js";
 import { Program } from "../engine/program.js";
 import { literalPattern, scanPartitions } from "../engine/scan.js";
-import type { Reply, TermsFields } from "../engine/step.js";
 import { fieldPrefix, splitField } from "../key.js";
 import { optional, optionsReader, text } from "../options.js";
 import type { Session } from "../session.js";
@@ -14,8 +14,8 @@ const readOptions = optionsReader("leases", { kind: optional(text()) });
 
 /** Reads what `viewOf` in view.lua made. */
 export function leaseView(reply: Reply): LeaseView {
-  const [status, fence, attempt, deadline, terms, progress] = reply as [Buffer, Reply, Reply, Reply, Buffer, Buffer];
-  const { who, link }: TermsFields = JSON.parse(String(terms));
+  const [status, fence, attempt, deadline, params, progress] = reply as [Buffer, Reply, Reply, Reply, Buffer, Buffer];
+  const { who, link }: ParamsFields = JSON.parse(String(params));
   return {
     status: String(status) as LeaseView["status"],
     fence: Number(fence),
@@ -37,7 +37,7 @@ function keyLeases(reply: Reply | undefined): KeyLeases {
 
 export async function inspectLeases(session: Session, field: string): Promise<KeyLeases> {
   return keyLeases(
-    (await session.engine.run(VIEW, { key: field, terms: session.terms({ action: "lease.inspect" }) })).detail,
+    (await session.engine.run(VIEW, { key: field, params: session.params({ action: "lease.inspect" }) })).detail,
   );
 }
 

@@ -19,7 +19,7 @@ export async function pushConfirmed(
   ]);
   if (replicas === 0) return rows;
   try {
-    await engine.whenOpen((store) => store.confirmEarlierWrites(store.beside(list), primary));
+    await engine.whenOpen((store) => store.confirmEarlierWrites(store.partitionNear(list), primary));
     return rows;
   } catch (cause) {
     // A user who may only push has no way to ask.

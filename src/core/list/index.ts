@@ -8,11 +8,11 @@ import { forLatest } from "../latest.js";
 import { choice, integer, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { pushConfirmed } from "./confirm.js";
-import { ListLookout } from "./lookout.js";
 import { peek, pop, sideRule } from "./pop.js";
 import { takerOf } from "./take.js";
 import { readLetter, readValue, siftText } from "./text.js";
 import type { List, ListConsumeOptions } from "./types.js";
+import { ListWatcher } from "./watcher.js";
 
 const readConsume = optionsReader("consume", {
   ...consumeRules,
@@ -50,7 +50,7 @@ async function consumeList(
     sift: siftText,
     settings,
     fields: { side },
-    lookout: side === "right" ? new ListLookout(queue) : undefined,
+    watcher: side === "right" ? new ListWatcher(queue) : undefined,
     atMostOnce,
     // A crash costs the values leased ahead an attempt, which must not be their only one.
     prefetch: atMostOnce || settings.maxAttempts === 1 ? 0 : settings.prefetch,

@@ -40,14 +40,14 @@ async function popInRounds(queue: DeliveryQueue, command: string, max: number): 
 
   // A closing guard takes no further round, since the end of its wait could cut one off.
   while (values.length < max && !connection.isWindingDown) {
-    const [step, before] = [uncounted.has(connection) ? 1 : PER_COMMAND, values.length];
+    const [operation, before] = [uncounted.has(connection) ? 1 : PER_COMMAND, values.length];
     // Rounds grow fivefold, so that a short list costs one command and a long one few round trips.
-    const wanted = Math.min(max - before, Math.max(Math.min(4 * before, room), step));
+    const wanted = Math.min(max - before, Math.max(Math.min(4 * before, room), operation));
     const round: Promise<unknown>[] = [];
     const faults: OnceguardError[] = [];
     const noteFault = (fault: OnceguardError): void => void faults.push(fault);
-    for (let left = wanted; left > 0; left -= step) {
-      const count = Math.min(left, step);
+    for (let left = wanted; left > 0; left -= operation) {
+      const count = Math.min(left, operation);
       round.push(
         connection.callPipelined(command, count === 1 ? [queue.name] : [queue.name, count], true).catch(noteFault),
       );
@@ -68,7 +68,7 @@ async function popInRounds(queue: DeliveryQueue, command: string, max: number): 
     if (burials.length > 0) await Promise.all(burials);
 
     const [fault] = faults;
-    if (fault && step > 1 && fault.message.includes("wrong number of arguments")) uncounted.add(connection);
+    if (fault && operation > 1 && fault.message.includes("wrong number of arguments")) uncounted.add(connection);
     else if (fault) {
       const outcomeUnknown = faults.some((each) => each.outcomeUnknown);
       throw new OnceguardError(fault.code, fault.message, { value: values, outcomeUnknown });

@@ -3,8 +3,8 @@ import { jobToken } from "../delivery/job.js";
 import { register } from "../delivery/overview.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { policyOf, retryRules } from "../delivery/rules.js";
-import { takeJobs, takeStep, waitForTake, withdrawal } from "../delivery/take.js";
-import type { Terms } from "../engine/step.js";
+import { takeJobs, takeOperation, waitForTake, withdrawal } from "../delivery/take.js";
+import type { Params } from "../engine/operation.js";
 import { forLatest } from "../latest.js";
 import { waitRule } from "../lease/rules.js";
 import { newToken, storedToken } from "../lease/token.js";
@@ -28,30 +28,34 @@ const readOptions = optionsReader(
 type TakeSettings = ReturnType<typeof readOptions>;
 
 export function takerOf(queue: DeliveryQueue): List["take"] {
-  const termsFor = forLatest((settings: TakeSettings) =>
-    queue.startTerms("take", { ...policyOf(settings), side: settings.side, tally: "count" }),
+  const paramsFor = forLatest((settings: TakeSettings) =>
+    queue.startParams("take", { ...policyOf(settings), side: settings.side, countsValues: true }),
   );
   return async (options) => {
     const settings = readOptions(options);
-    return takeByHand(queue, termsFor(settings), settings, options);
+    return takeByHand(queue, paramsFor(settings), settings, options);
   };
 }
 
 async function takeByHand(
   queue: DeliveryQueue,
-  terms: Terms,
+  params: Params,
   settings: TakeSettings,
   options?: TakeOptions,
 ): Promise<TakenValue[]> {
   const signal = abortSignal(options?.signal);
   const token = storedToken(options?.token ?? newToken());
-  const step = takeStep(queue, terms, token, { slots: settings.max, ahead: 0, suspects: settings.max });
+  const operation = takeOperation(queue, params, token, { slots: settings.max, ahead: 0, suspects: settings.max });
   const deadline = performance.now() + settings.wait;
   await register(queue);
 
-  const withdraw = withdrawal(queue, step, options?.token);
+  const withdraw = withdrawal(queue, operation, options?.token);
   const { jobs } = await waitForTake(queue, queue.id, signal, async () => {
-    const take = await takeJobs(queue, step, { isHeldHere: false, accept: (all) => siftText(queue, all), withdraw });
+    const take = await takeJobs(queue, operation, {
+      isHeldHere: false,
+      accept: (all) => siftText(queue, all),
+      withdraw,
+    });
     if (take.jobs.length > 0) return take;
     if (take.result.outcome === "claimed" || take.nextIn === 0) return 0;
     const left = deadline - performance.now();

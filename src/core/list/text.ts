@@ -20,14 +20,14 @@ export const readLetter: JobReader<ListLetter> = (job) => {
   return { value: bytes.toString(), ...(!isUtf8(bytes) && { base64: bytes.toString("base64") }) };
 };
 
-/** Gives up the values of a take that are not text. If that step fails, their leases run out and they come here again. */
+/** Gives up the values of a take that are not text. If that operation fails, their leases run out and they come here again. */
 export function siftText(queue: DeliveryQueue, take: Take): Take {
   const jobs = take.jobs.filter(({ id, values }) => {
     const bytes = values[0] as Buffer;
     if (isUtf8(bytes)) return true;
     const payload = releasePayload(id, { error: NOT_UTF8, deadLetter: true });
     queue
-      .run(CONSUME, { key: queue.id, terms: queue.terms("release"), token: take.token, payload })
+      .run(CONSUME, { key: queue.id, params: queue.params("release"), token: take.token, payload })
       .catch(queue.engine.warn);
     warn(queue, bytes, "It goes to the list's dead letters.");
     return false;
@@ -38,8 +38,8 @@ export function siftText(queue: DeliveryQueue, take: Take): Take {
 /** For a value that a plain pop has removed. If it cannot be stored, only the warning has its bytes, and this rejects. */
 export async function buryPopped(queue: DeliveryQueue, bytes: Buffer): Promise<void> {
   try {
-    const terms = queue.terms("bury", { action: "list.release", error: NOT_UTF8 });
-    await queue.run(DEAD_LETTERS, { key: queue.id, terms, token: newToken(), payload: bytes });
+    const params = queue.params("bury", { action: "list.release", error: NOT_UTF8 });
+    await queue.run(DEAD_LETTERS, { key: queue.id, params, token: newToken(), payload: bytes });
   } catch (cause) {
     const { message } = warn(queue, bytes, `It was popped, and could not be made a dead letter: ${messageOf(cause)}`);
     throw new OnceguardError("WRONG_TYPE", message, { cause });

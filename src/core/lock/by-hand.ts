@@ -12,7 +12,7 @@ const readClaim = optionsReader("claim", lockRules, ["signal", "token"]);
 export function lockByHand(session: Session): Pick<Lock, "claim" | "renew" | "release"> {
   const { engine } = session;
   const claimerFor = forLatest((settings: LockSettings) => new LockClaimer(session, settings));
-  const release = forLatest(() => session.terms({ action: "lock.release", byHand: true }));
+  const release = forLatest(() => session.params({ action: "lock.release", byHand: true }));
 
   return {
     async claim(key, options) {
@@ -26,8 +26,8 @@ export function lockByHand(session: Session): Pick<Lock, "claim" | "renew" | "re
     renew: async (key, token, options) => renewByHand(session, lockField(key), token, options),
 
     async release(key, token) {
-      const step = { key: lockField(key), token: storedToken(token), terms: release(undefined) };
-      ownersResult(await engine.run(LOCK, step), step.key);
+      const operation = { key: lockField(key), token: storedToken(token), params: release(undefined) };
+      ownersResult(await engine.run(LOCK, operation), operation.key);
       return { status: "released" };
     },
   };

@@ -2,10 +2,10 @@
 // alive there; the others sleep until they are woken or become the oldest. So a long queue costs no more than a short.
 import { performance } from "node:perf_hooks";
 import type { Engine } from "../engine/engine.js";
+import type { Params, Result } from "../engine/operation.js";
 import { Program } from "../engine/program.js";
-import { Queue } from "../engine/queue.js";
-import type { Result, Terms } from "../engine/step.js";
 import { POLL_INTERVAL, type Watch } from "../engine/wakeups.js";
+import { Fifo } from "../fifo.js";
 import { type Key, keyText } from "../key.js";
 import { leaseLua, recordsLua, waitersLua } from "../lease/fragments.js";
 import { type ClaimPlan, KeyClaim } from "../lease/key-claim.js";
@@ -16,7 +16,10 @@ import type { Session } from "../session.js";
 import lua from "./lock.lua";
 import shortcut from "./shortcut.lua";
 
-export const LOCK: Program = new Program(leaseLua, recordsLua, waitersLua, resetLua, { early: shortcut, lua }).deep();
+export const LOCK: Program = new Program(leaseLua, recordsLua, waitersLua, resetLua, {
+  early: shortcut,
+  lua,
+}).highVolume();
 
 export const lockRules = { lease: leaseRule, wait: waitRule, limit: integer(1, { max: 1000 }) };
 export type LockSettings = Settings<typeof lockRules>;
@@ -30,27 +33,27 @@ interface Waiter {
   hasLeft: boolean;
 }
 
-const linesByEngine = new WeakMap<Engine, Map<string, Queue<Waiter>>>();
+const linesByEngine = new WeakMap<Engine, Map<string, Fifo<Waiter>>>();
 
 /** Claims locks with one set of settings. */
 export class LockClaimer implements ClaimPlan {
   readonly program: Program = LOCK;
   readonly lease: number;
   readonly wait: number;
-  private readonly terms: Terms;
+  private readonly params: Params;
   private readonly engine: Engine;
-  private readonly waitingTerms: Terms[] = [];
+  private readonly waitingParams: Params[] = [];
 
   constructor(
     readonly session: Session,
     { lease, wait, limit }: LockSettings,
   ) {
     [this.engine, this.lease, this.wait] = [session.engine, lease, wait];
-    this.terms = session.startTerms({ action: "lock.claim", lease, limit });
+    this.params = session.startParams({ action: "lock.claim", lease, limit });
   }
 
   claim(key: string, token: string, signal: AbortSignal | undefined): KeyClaim {
-    return new KeyClaim(this, { key, token, terms: this.terms }, abortSignal(signal));
+    return new KeyClaim(this, { key, token, params: this.params }, abortSignal(signal));
   }
 
   async claimAndWait(
@@ -60,50 +63,50 @@ export class LockClaimer implements ClaimPlan {
   ): Promise<Result> {
     const waiter = { watch: this.engine.wakeups.watch(token), hasLeft: false };
     const line = this.join(key, waiter);
-    let ticket: string | undefined;
+    let turn: string | undefined;
     try {
       for (;;) {
-        const terms = this.termsToWait(line.first === waiter);
-        const answer = await this.engine.run(LOCK, { key, token, terms, payload: ticket });
+        const params = this.paramsToWait(line.first === waiter);
+        const answer = await this.engine.run(LOCK, { key, token, params, payload: turn });
         if (answer.outcome !== "queued") return answer;
-        ticket = String(Number(answer.detail));
+        turn = String(Number(answer.detail));
         const left = deadline - performance.now();
-        if (left <= 0) return await this.leaveQueue(key, token, ticket);
+        if (left <= 0) return await this.leaveQueue(key, token, turn);
         await waiter.watch.sleep(line.first === waiter ? Math.min(left, POLL_INTERVAL) : left, signal);
         signal?.throwIfAborted();
       }
     } catch (error) {
       // If this fails too, the place is dropped as dead.
-      if (ticket !== undefined) this.leaveQueue(key, token, ticket).catch(() => {});
+      if (turn !== undefined) this.leaveQueue(key, token, turn).catch(() => {});
       throw error;
     } finally {
       this.leaveLine(key, line, waiter);
     }
   }
 
-  private termsToWait(first: boolean): Terms {
+  private paramsToWait(first: boolean): Params {
     const { inbox, isListening } = this.engine.wakeups;
     // On a Cluster, PUBLISH counts only the listeners of one node.
     const hears = isListening && !this.engine.connection.isCluster;
     const variant = Number(first) + 2 * Number(hears);
-    this.waitingTerms[variant] ??= this.session.startTerms({ ...this.terms.fields, inbox, first, hears });
-    return this.waitingTerms[variant];
+    this.waitingParams[variant] ??= this.session.startParams({ ...this.params.fields, inbox, first, hears });
+    return this.waitingParams[variant];
   }
 
-  private leaveQueue(key: string, token: string, ticket: string): Promise<Result> {
-    const terms = this.session.terms({ action: "lock.leave", inbox: this.engine.wakeups.inbox });
-    return this.engine.run(LOCK, { key, token, terms, payload: ticket });
+  private leaveQueue(key: string, token: string, turn: string): Promise<Result> {
+    const params = this.session.params({ action: "lock.leave", inbox: this.engine.wakeups.inbox });
+    return this.engine.run(LOCK, { key, token, params, payload: turn });
   }
 
-  private join(key: string, waiter: Waiter): Queue<Waiter> {
-    const lines = linesByEngine.get(this.engine) ?? new Map<string, Queue<Waiter>>();
-    const line = lines.get(key) ?? new Queue();
+  private join(key: string, waiter: Waiter): Fifo<Waiter> {
+    const lines = linesByEngine.get(this.engine) ?? new Map<string, Fifo<Waiter>>();
+    const line = lines.get(key) ?? new Fifo();
     linesByEngine.set(this.engine, lines.set(key, line));
     line.push(waiter);
     return line;
   }
 
-  private leaveLine(key: string, line: Queue<Waiter>, waiter: Waiter): void {
+  private leaveLine(key: string, line: Fifo<Waiter>, waiter: Waiter): void {
     waiter.watch.stop();
     waiter.hasLeft = true;
     if (line.first !== waiter) return;

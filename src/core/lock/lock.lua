@@ -7,11 +7,11 @@ local HEARS = 1 -- on a client's entry: it is subscribed, so a wake-up that nobo
 
 local opened
 
--- Counts a holder in (1) or out (-1), so that no step has to walk through up to a thousand of them.
+-- Counts a holder in (1) or out (-1), so that no operation has to walk through up to a thousand of them.
 local function tally(lock, holder, change)
   lock.byToken[holder.token] = change > 0 and holder or nil
   if holder.deadline > now then
-    local limit = termsOf(holder.terms).limit
+    local limit = paramsOf(holder.params).limit
     lock.running[limit] = (lock.running[limit] or 0) + change
   else
     lock.crashed = lock.crashed + change
@@ -47,10 +47,10 @@ local function serveQueue(key, lock)
     local members = call('ZRANGEBYLEX', WAITERS, from, to, 'LIMIT', 0, pruned > 0 and math.max(free, 50) or free)
     if #members == 0 then break end
     for _, member in ipairs(members) do
-      local ticket, token, inbox = unpacked('>dc16c16', member, #key + 3)
+      local turn, token, inbox = unpacked('>dc16c16', member, #key + 3)
       local client = lock.clients[inbox]
       -- A place ahead of its client's first waiter was left by a call that has ended.
-      local alive = client and client.deadline > now and ticket >= (client.firstTicket or 0)
+      local alive = client and client.deadline > now and turn >= (client.firstTurn or 0)
       if alive and wake(token, inbox) == 0 and client.flags == HEARS then alive, client.deadline = false, 0 end
       if alive then
         free = free - 1
@@ -99,8 +99,8 @@ local function openLock(key, stored)
   return opened[key]
 end
 
-local function placeOf(key, ticket, token, inbox)
-  return queuePrefix(key) .. pack('>dc16c16', ticket, token, inbox)
+local function placeOf(key, turn, token, inbox)
+  return queuePrefix(key) .. pack('>dc16c16', turn, token, inbox)
 end
 
 local function waitersAhead(key, lock, place)
@@ -113,14 +113,14 @@ local function waitersAhead(key, lock, place)
   return 0
 end
 
--- Terms: lease, limit. A caller that will wait adds inbox, hears, and first if it is its client's oldest waiter on the
--- key; its payload is the ticket it was given, which keeps its place even if it was dropped as dead.
--- Outcomes: claimed, recovered, busy, queued (detail: the ticket).
-steps['lock.claim'] = function(key, token, terms, ticket)
+-- Params: lease, limit. A caller that will wait adds inbox, hears, and first if it is its client's oldest waiter on the
+-- key; its payload is the turn it was given, which keeps its place even if it was dropped as dead.
+-- Outcomes: claimed, recovered, busy, queued (detail: the turn).
+operations['lock.claim'] = function(key, token, params, turn)
   local stored = read(leases, key)
   if not stored then
     if not hasRoom() then return 'full' end
-    local lease, fence = grant(token, terms, 1, '')
+    local lease, fence = grant(token, params, 1, '')
     write(leases, key, lease)
     return 'claimed', fence
   end
@@ -129,13 +129,13 @@ steps['lock.claim'] = function(key, token, terms, ticket)
   local own = lock.byToken[token]
   if own then
     tally(lock, own, -1)
-    logged, own.deadline = false, math.max(own.deadline, now + terms.lease)
+    logged, own.deadline = false, math.max(own.deadline, now + params.lease)
     tally(lock, own, 1)
     return 'claimed', own.fence
   end
 
-  local place = ticket and placeOf(key, tonumber(ticket), token, terms.inbox)
-  local free = freePlaces(lock, terms.limit)
+  local place = turn and placeOf(key, tonumber(turn), token, params.inbox)
+  local free = freePlaces(lock, params.limit)
   if free > 0 and waitersAhead(key, lock, place) < free then
     if not hasRoom() then return 'full' end
     if place then call('ZREM', WAITERS, place) end
@@ -145,56 +145,56 @@ steps['lock.claim'] = function(key, token, terms, ticket)
         if holder.deadline <= now then tally(lock, holder, -1) end
       end
     end
-    local lease, fence = grant(token, terms, 1, '')
+    local lease, fence = grant(token, params, 1, '')
     addHolder(lock, (decodeLease(lease)))
     return outcome, fence
   end
-  if not terms.inbox then return 'busy' end
+  if not params.inbox then return 'busy' end
 
-  if not hasRoom() and not ticket then return 'full' end
-  logged, ticket = not ticket, tonumber(ticket) or nextFence()
-  call('ZADD', WAITERS, 0, placeOf(key, ticket, token, terms.inbox))
-  local known = lock.clients[terms.inbox]
-  lock.clients[terms.inbox] = {
-    token = terms.inbox, deadline = now + CLIENT_LIFE, fence = 0, attempt = terms.limit,
-    flags = terms.hears and HEARS or 0, terms = '', fingerprint = '', progress = '',
-    firstTicket = terms.first and ticket or known and known.firstTicket,
+  if not hasRoom() and not turn then return 'full' end
+  logged, turn = not turn, tonumber(turn) or nextFence()
+  call('ZADD', WAITERS, 0, placeOf(key, turn, token, params.inbox))
+  local known = lock.clients[params.inbox]
+  lock.clients[params.inbox] = {
+    token = params.inbox, deadline = now + CLIENT_LIFE, fence = 0, attempt = params.limit,
+    flags = params.hears and HEARS or 0, params = '', fingerprint = '', progress = '',
+    firstTurn = params.first and turn or known and known.firstTurn,
   }
-  return 'queued', 0, 0, ticket
+  return 'queued', 0, 0, turn
 end
 
--- A waiter gives up. Payload: its ticket.
-steps['lock.leave'] = function(key, token, terms, ticket)
+-- A waiter gives up. Payload: its turn.
+operations['lock.leave'] = function(key, token, params, turn)
   hasRoom()
-  call('ZREM', WAITERS, placeOf(key, tonumber(ticket), token, terms.inbox))
+  call('ZREM', WAITERS, placeOf(key, tonumber(turn), token, params.inbox))
   local stored = read(leases, key)
   if stored then openLock(key, stored) end
   return 'busy'
 end
 
--- Terms: byHand, failed (the work threw), withdraw (the claim may never have been granted).
+-- Params: byHand, failed (the work threw), withdraw (the claim may never have been granted).
 -- Outcomes: released, failed, lost.
-steps['lock.release'] = function(key, token, terms)
+operations['lock.release'] = function(key, token, params)
   local stored = read(leases, key)
   local lock = stored and openLock(key, stored)
   local holder = lock and lock.byToken[token]
   if holder then
     tally(lock, holder, -1)
-    if terms.byHand then leaveReceipt(key, token, 'released', holder.fence) end
-    return terms.failed and 'failed' or 'released', holder.fence
+    if params.byHand then leaveReceipt(key, token, 'released', holder.fence) end
+    return params.failed and 'failed' or 'released', holder.fence
   end
-  local repeated = terms.byHand and hasReceipt(key, token, 'released')
-  logged = not (repeated or resent or terms.withdraw)
+  local repeated = params.byHand and hasReceipt(key, token, 'released')
+  logged = not (repeated or resent or params.withdraw)
   return repeated and 'released' or 'lost'
 end
 
 -- Outcomes: freed, changed, absent.
-steps['lock.reset'] = withReceipt(function(key, _, terms)
+operations['lock.reset'] = withReceipt(function(key, _, params)
   local stored = read(leases, key)
   local lock = stored and openLock(key, stored)
   local holders = lock and lock.byToken or {}
   for _, holder in pairs(holders) do
-    if isAsSeen(terms, holder.fence, stateOf(holder)) then
+    if isAsSeen(params, holder.fence, stateOf(holder)) then
       tally(lock, holder, -1)
       return 'freed', holder.fence
     end

@@ -17,8 +17,8 @@ export function lockOperator(session: Session): Pick<Lock, "inspect" | "reset"> 
     },
 
     async reset(key, options) {
-      const terms = session.terms({ action: "lock.reset", ...readReset(options) });
-      return resetOutcome(await engine.run(LOCK, { key: lockField(key), token: newToken(), terms }));
+      const params = session.params({ action: "lock.reset", ...readReset(options) });
+      return resetOutcome(await engine.run(LOCK, { key: lockField(key), token: newToken(), params }));
     },
   };
 }

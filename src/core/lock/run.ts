@@ -17,7 +17,7 @@ type RunLocked = <T>(key: Key, work: Work<T>, options?: LockOptions) => Promise<
 export function runLocked(session: Session): RunLocked {
   const { engine } = session;
   const claimerFor = forLatest((settings: LockSettings) => new LockClaimer(session, settings));
-  const release = forLatest((failed?: true) => session.terms({ action: "lock.release", failed }));
+  const release = forLatest((failed?: true) => session.params({ action: "lock.release", failed }));
 
   return async <T>(key: Key, work: Work<T>, options?: LockOptions): Promise<LockOutcome<T>> => {
     callable(work, "The work");

@@ -6,30 +6,30 @@ repeat
   local tail, tailOf
 
   for i = 1, count do
-    local stored, termsAt = storedLeases[i + 1], heads[3 * i - 2]
-    local terms = termsList[termsAt]
+    local stored, paramsAt = storedLeases[i + 1], heads[3 * i - 2]
+    local params = paramsList[paramsAt]
 
-    if not stored and terms.action == 'lock.claim' then
+    if not stored and params.action == 'lock.claim' then
       fence, claimed = fence + 1, claimed + 1
       local lease
-      if tailOf == termsAt then
-        lease = heads[3 * i] .. pack('<dd', now + terms.lease, fence) .. tail
+      if tailOf == paramsAt then
+        lease = heads[3 * i] .. pack('<dd', now + params.lease, fence) .. tail
       else
-        local text = termsTexts[termsAt]
-        lease = pack(LEASE, heads[3 * i], now + terms.lease, fence, 1, 0, #text, text, 0, '', 0, '')
-        if i < count then tail, tailOf = string.sub(lease, LEASE_TAIL), termsAt end
+        local text = paramsTexts[paramsAt]
+        lease = pack(LEASE, heads[3 * i], now + params.lease, fence, 1, 0, #text, text, 0, '', 0, '')
+        if i < count then tail, tailOf = string.sub(lease, LEASE_TAIL), paramsAt end
       end
       leaseWrites[2 * claimed - 1] = keys[i]
       leaseWrites[2 * claimed] = lease
-      own[2 * i - 1] = termsAt + FLAGS * 1
+      own[2 * i - 1] = paramsAt + FLAGS * 1
       own[2 * i] = fence
 
-    elseif stored and terms.action == 'lock.release' and not (terms.byHand or terms.failed) then
-      local token, _, leaseFence, _, _, termsSize = unpacked(LEASE_HEAD, stored)
-      if token ~= heads[3 * i] or #stored ~= BARE_LEASE + termsSize then break end
+    elseif stored and params.action == 'lock.release' and not (params.byHand or params.failed) then
+      local token, _, leaseFence, _, _, paramsSize = unpacked(LEASE_HEAD, stored)
+      if token ~= heads[3 * i] or #stored ~= BARE_LEASE + paramsSize then break end
       released = released + 1
       deletes[released] = keys[i]
-      own[2 * i - 1] = termsAt + FLAGS * 2
+      own[2 * i - 1] = paramsAt + FLAGS * 2
       own[2 * i] = leaseFence
 
     else

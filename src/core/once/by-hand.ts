@@ -1,4 +1,4 @@
-import type { Reply } from "../engine/step.js";
+import type { Reply } from "../engine/operation.js";
 import { forLatest } from "../latest.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
 import { isGranted } from "../lease/claim.js";
@@ -20,7 +20,7 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
   const { engine } = session;
   const planFor = forLatest((settings: OnceSettings) => planClaim(session, settings, true));
   const completion = planCompletion(session, { byHand: true });
-  const release = forLatest((hold: boolean) => session.terms({ action: "once.release", byHand: true, hold }));
+  const release = forLatest((hold: boolean) => session.params({ action: "once.release", byHand: true, hold }));
 
   return {
     async claim(key, options) {
@@ -33,7 +33,7 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
         answer = (await withResult(engine, field, answer)) ?? (await claim.byHand(options?.token));
       }
       const { outcome, fence } = answer;
-      if (isGranted(answer)) return { status: "claimed", token, fence, attempt: answer.tally };
+      if (isGranted(answer)) return { status: "claimed", token, fence, attempt: answer.count };
 
       const [, link, endedAt] = answer.detail as [Buffer, Buffer, Reply];
       const owner = link.length > 0 ? { fence, link: String(link) } : { fence };
@@ -45,16 +45,16 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
 
     async complete(key, token, value) {
       const result = encodeResult(value);
-      const step = completion(onceField(key), storedToken(token), result);
-      ownersResult(await engine.run(ONCE, step), step.key);
+      const operation = completion(onceField(key), storedToken(token), result);
+      ownersResult(await engine.run(ONCE, operation), operation.key);
       const omitted = omissionOf(result);
       return omitted === undefined ? { status: "completed" } : { status: "completed", omitted };
     },
 
     async release(key, token, options) {
       const { hold } = readRelease(options);
-      const step = { key: onceField(key), token: storedToken(token), terms: release(hold) };
-      ownersResult(await engine.run(ONCE, step), step.key);
+      const operation = { key: onceField(key), token: storedToken(token), params: release(hold) };
+      ownersResult(await engine.run(ONCE, operation), operation.key);
       return { status: hold ? "held" : "released" };
     },
   };

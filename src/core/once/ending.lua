@@ -11,8 +11,8 @@ local function forget(key)
 end
 
 -- Replaces the lease with a record: DONE with the value, or FAILED so that the next claim knows its attempt.
-local function endLease(key, kind, token, fence, attempt, flags, claimTerms, fingerprint, value)
-  local claim = termsOf(claimTerms)
+local function endLease(key, kind, token, fence, attempt, flags, claimParams, fingerprint, value)
+  local claim = paramsOf(claimParams)
   write(leases, key, false)
   if flags == WATCHED then wake(key) end
   if claim.keep == 0 then return end

@@ -1,17 +1,17 @@
 -- A key has a lease or a record, never both.
 
 -- A run that crashed, or failed in doubt, may have had its effect. So its fingerprint stands as a finished run's does,
--- however many retries fail after it. A FAILED record says so with this value, and a retry's lease with terms.doubtful.
+-- however many retries fail after it. A FAILED record says so with this value, and a retry's lease with params.doubtful.
 local DOUBTFUL = '?'
 
 local function differs(fingerprint, stored)
   return fingerprint ~= stored and fingerprint ~= '' and stored ~= ''
 end
 
--- Terms: lease, keep, hold; wait (wake me), poll (a repeat by a waiter), byHand. Payload: the fingerprint.
+-- Params: lease, keep, hold; wait (wake me), poll (a repeat by a waiter), byHand. Payload: the fingerprint.
 -- Outcomes: claimed, recovered, duplicate, running, held, mismatch.
 -- Detail: a duplicate's record (see replay.ts); by hand { record, link, when it ended } for every refusal.
-steps['once.claim'] = function(key, token, terms, fingerprint)
+operations['once.claim'] = function(key, token, params, fingerprint)
   fingerprint = fingerprint or ''
   local outcome, attempt = 'claimed', 1
   local standing = '' -- the fingerprint that an earlier run binds the key to
@@ -20,22 +20,22 @@ steps['once.claim'] = function(key, token, terms, fingerprint)
   if stored then
     local lease = decodeLease(stored)
     if owns(token, lease.token, lease.flags) then
-      logged, lease.deadline = false, math.max(lease.deadline, now + terms.lease)
+      logged, lease.deadline = false, math.max(lease.deadline, now + params.lease)
       write(leases, key, encodeLease(lease))
       return 'claimed', lease.fence, lease.attempt
     end
     local state = stateOf(lease)
-    if state ~= 'crashed' or lease.deadline + termsOf(lease.terms).keep > now then standing = lease.fingerprint end
+    if state ~= 'crashed' or lease.deadline + paramsOf(lease.params).keep > now then standing = lease.fingerprint end
     if differs(fingerprint, standing) then state = 'mismatch' end
     if state ~= 'crashed' then
-      if state == 'running' and terms.wait then
-        logged = not terms.poll
+      if state == 'running' and params.wait then
+        logged = not params.poll
         if lease.flags ~= WATCHED then
           lease.flags = WATCHED
           write(leases, key, encodeLease(lease))
         end
       end
-      return state, lease.fence, lease.attempt, terms.byHand and { '', termsOf(lease.terms).link or '', 0 }
+      return state, lease.fence, lease.attempt, params.byHand and { '', paramsOf(lease.params).link or '', 0 }
     end
     outcome, attempt = 'recovered', lease.attempt + 1
     if not hasRoom() then return 'full' end
@@ -43,25 +43,25 @@ steps['once.claim'] = function(key, token, terms, fingerprint)
     local record, kind, _, fence, attempts, endedAt, _, recorded, link, valueAt = recall(key)
     if record and (kind ~= FAILED or string.sub(record, valueAt) == DOUBTFUL) then standing = recorded end
     if differs(fingerprint, standing) then
-      return 'mismatch', fence, attempts, terms.byHand and { '', link, 0 }
+      return 'mismatch', fence, attempts, params.byHand and { '', link, 0 }
     elseif record and kind ~= FAILED then
-      return 'duplicate', fence, attempts, terms.byHand and { record, link, endedAt } or record
+      return 'duplicate', fence, attempts, params.byHand and { record, link, endedAt } or record
     end
     if record then attempt = attempts + 1 end
     if not hasRoom() then return 'full' end
     forget(key)
   end
 
-  if standing ~= '' then fingerprint, terms = standing, termsOf('{"doubtful":true,' .. string.sub(terms.text, 2)) end
-  local lease, fence = grant(token, terms, attempt, fingerprint)
+  if standing ~= '' then fingerprint, params = standing, paramsOf('{"doubtful":true,' .. string.sub(params.text, 2)) end
+  local lease, fence = grant(token, params, attempt, fingerprint)
   write(leases, key, lease)
   return outcome, fence, attempt
 end
 
-local function finish(key, token, terms, outcome, kind, value)
+local function finish(key, token, params, outcome, kind, value)
   local stored = read(leases, key)
   if stored then
-    local owner, _, fence, attempt, flags, claimTerms, fingerprint = unpacked(LEASE, stored)
+    local owner, _, fence, attempt, flags, claimParams, fingerprint = unpacked(LEASE, stored)
     if owns(token, owner, flags) then
       if outcome == 'held' then
         local lease = decodeLease(stored)
@@ -72,10 +72,10 @@ local function finish(key, token, terms, outcome, kind, value)
         logged = false
         return 'missing'
       else
-        if kind == FAILED and (terms.doubtful or termsOf(claimTerms).doubtful) then value = DOUBTFUL end
-        endLease(key, kind, token, fence, attempt, flags, claimTerms, fingerprint, value)
+        if kind == FAILED and (params.doubtful or paramsOf(claimParams).doubtful) then value = DOUBTFUL end
+        endLease(key, kind, token, fence, attempt, flags, claimParams, fingerprint, value)
         -- A finished record is its own receipt. A failed one gives way to the next claim.
-        if terms.byHand and (kind == FAILED or termsOf(claimTerms).keep == 0) then
+        if params.byHand and (kind == FAILED or paramsOf(claimParams).keep == 0) then
           leaveReceipt(key, token, outcome, fence)
         end
       end
@@ -86,22 +86,22 @@ local function finish(key, token, terms, outcome, kind, value)
     end
   end
 
-  -- Not the owner. It may be the repeat of a step whose reply was lost.
+  -- Not the owner. It may be the repeat of an operation whose reply was lost.
   local record, recordKind, recordToken, fence = recall(key)
   local repeated = record and recordToken == token and (recordKind == FAILED) == (kind == FAILED) and outcome ~= 'held'
-  if not repeated and terms.byHand then repeated, fence = hasReceipt(key, token, outcome) end
-  logged = not (repeated or resent or terms.withdraw)
+  if not repeated and params.byHand then repeated, fence = hasReceipt(key, token, outcome) end
+  logged = not (repeated or resent or params.withdraw)
   if repeated then return outcome, fence end
   return 'lost'
 end
 
--- Payload: the value, or with terms.parcel its size and name. Outcomes: completed, lost, missing (the parcel).
-steps['once.complete'] = function(key, token, terms, value)
-  return finish(key, token, terms, 'completed', terms.parcel and DONE_LARGE or DONE, value or '')
+-- Payload: the value, or with params.isLarge its size and name. Outcomes: completed, lost, missing (the parcel).
+operations['once.complete'] = function(key, token, params, value)
+  return finish(key, token, params, 'completed', params.isLarge and DONE_LARGE or DONE, value or '')
 end
 
--- Terms: hold (for a person), doubtful (the work may have had its effect), withdraw (the claim may never have been
+-- Params: hold (for a person), doubtful (the work may have had its effect), withdraw (the claim may never have been
 -- granted). Outcomes: failed, held, lost.
-steps['once.release'] = function(key, token, terms)
-  return finish(key, token, terms, terms.hold and 'held' or 'failed', FAILED, '')
+operations['once.release'] = function(key, token, params)
+  return finish(key, token, params, params.hold and 'held' or 'failed', FAILED, '')
 end

@@ -10,7 +10,7 @@ local function statusOf(kind)
 end
 
 -- Outcomes, never logged: leased, done, failed, free.
-steps['once.inspect'] = function(key)
+operations['once.inspect'] = function(key)
   logged = false
   local stored = read(leases, key)
   if stored then return 'leased', 0, 0, viewOf((decodeLease(stored))) end
@@ -19,14 +19,14 @@ steps['once.inspect'] = function(key)
   return statusOf(kind), fence, attempt, { endedAt, expiresAt, link, valueOf(record, valueAt) }
 end
 
--- Terms: done (mark it finished instead of freeing it). Payload: the value, if one was given.
+-- Params: done (mark it finished instead of freeing it). Payload: the value, if one was given.
 -- Outcomes: freed, marked-done, changed, absent.
-steps['once.reset'] = withReceipt(function(key, token, terms, value)
-  local outcome, stored = terms.done and 'marked-done' or 'freed', read(leases, key)
+operations['once.reset'] = withReceipt(function(key, token, params, value)
+  local outcome, stored = params.done and 'marked-done' or 'freed', read(leases, key)
   if stored then
     local lease = decodeLease(stored)
-    if not isAsSeen(terms, lease.fence, stateOf(lease)) then return 'changed', lease.fence end
-    endLease(key, terms.done and DONE or FAILED, token, lease.fence, lease.attempt, lease.flags, lease.terms,
+    if not isAsSeen(params, lease.fence, stateOf(lease)) then return 'changed', lease.fence end
+    endLease(key, params.done and DONE or FAILED, token, lease.fence, lease.attempt, lease.flags, lease.params,
       lease.fingerprint, value or '')
     return outcome, lease.fence, lease.attempt
   end
@@ -36,24 +36,24 @@ steps['once.reset'] = withReceipt(function(key, token, terms, value)
     logged = false
     return 'absent'
   end
-  if not isAsSeen(terms, fence, statusOf(kind)) then return 'changed', fence end
-  if terms.done and kind ~= FAILED and not value then
+  if not isAsSeen(params, fence, statusOf(kind)) then return 'changed', fence end
+  if params.done and kind ~= FAILED and not value then
     logged = false
     return outcome, fence, attempt
   end
   forget(key)
-  if terms.done then
+  if params.done then
     -- A run that did finish keeps its token here, so that a repeat of its completion is still confirmed.
-    local claimTerms = cjson.encode({ keep = expiresAt - endedAt, link = link })
-    endLease(key, DONE, kind == FAILED and token or owner, fence, attempt, 0, claimTerms, fingerprint, value or '')
+    local claimParams = cjson.encode({ keep = expiresAt - endedAt, link = link })
+    endLease(key, DONE, kind == FAILED and token or owner, fence, attempt, 0, claimParams, fingerprint, value or '')
   end
   return outcome, fence, attempt
 end)
 
 -- One page of the records that match. Payload: the cursor.
-steps['once.search'] = function(_, _, terms, cursor)
+operations['once.search'] = function(_, _, params, cursor)
   logged = false
-  local page, found = call('HSCAN', RECORDS, cursor, 'MATCH', terms.match, 'COUNT', 400), {}
+  local page, found = call('HSCAN', RECORDS, cursor, 'MATCH', params.match, 'COUNT', 400), {}
   for i = 1, #page[2], 2 do
     local kind, _, fence, _, expiresAt, endedAt = unpacked(RECORD, page[2][i + 1])
     if expiresAt > now then found[#found + 1] = { page[2][i], statusOf(kind), fence, endedAt } end

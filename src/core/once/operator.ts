@@ -1,5 +1,5 @@
+import type { Reply } from "../engine/operation.js";
 import { literalPattern, scanPartitions } from "../engine/scan.js";
-import type { Reply } from "../engine/step.js";
 import { invalid } from "../errors.js";
 import { fieldPrefix, MAX_KEY_LENGTH, splitField } from "../key.js";
 import { RUN_STATUSES, resetOutcome, seenRules } from "../lease/reset.js";
@@ -20,15 +20,15 @@ export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" |
   const { engine } = session;
   return {
     async inspect(key) {
-      const step = { key: onceField(key), terms: session.terms({ action: "once.inspect" }) };
-      const { outcome, fence, tally, detail } = await engine.run(OPERATOR, step);
+      const operation = { key: onceField(key), params: session.params({ action: "once.inspect" }) };
+      const { outcome, fence, count, detail } = await engine.run(OPERATOR, operation);
       if (outcome === "free") return { status: "free" };
       if (outcome === "leased") return leaseView(detail as Reply);
       const [endedAt, expiresAt, link, value] = detail as [Reply, Reply, Buffer, Buffer];
       return {
         status: outcome as "done" | "failed",
         fence,
-        attempt: tally,
+        attempt: count,
         startedAt: isoTime(fence / 1000),
         finishedAt: isoTime(Number(endedAt)),
         expiresAt: isoTime(Number(expiresAt)),
@@ -40,9 +40,9 @@ export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" |
     async reset(key, options) {
       const { to, ...seen } = readReset(options);
       const done = to === "done";
-      const terms = session.terms({ action: "once.reset", ...seen, done });
+      const params = session.params({ action: "once.reset", ...seen, done });
       const payload = resetValue(options.value, done);
-      return resetOutcome(await engine.run(OPERATOR, { key: onceField(key), token: newToken(), terms, payload }));
+      return resetOutcome(await engine.run(OPERATOR, { key: onceField(key), token: newToken(), params, payload }));
     },
 
     async *search(prefix, options) {

@@ -9,7 +9,7 @@ import shortcut from "./shortcut.lua";
 
 const endingLua: Fragment = { lua: ending, keys: ["parcels"] };
 
-export const ONCE: Program = new Program(leaseLua, recordsLua, endingLua, { early: shortcut, lua: once }).deep();
+export const ONCE: Program = new Program(leaseLua, recordsLua, endingLua, { early: shortcut, lua: once }).highVolume();
 export const OPERATOR: Program = new Program(leaseLua, recordsLua, waitersLua, viewLua, resetLua, endingLua, {
   lua: operator,
 });

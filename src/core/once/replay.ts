@@ -1,15 +1,15 @@
 // A duplicate's result. Lua hashes every byte of a string that it touches, so the script hands over the whole record
 // (lease/record-format.lua) instead of cutting the value out, and a large value is fetched without a script.
 import type { Engine } from "../engine/engine.js";
-import type { Result } from "../engine/step.js";
+import type { Result } from "../engine/operation.js";
 import { decodeResult, type Replayed } from "../result.js";
-import { Budget } from "./budget.js";
+import { SizeLimit } from "./size-limit.js";
 
 const DONE_LARGE = 2;
 /** Bounds what Redis has to buffer for one guard, however many duplicates arrive together. */
 const MAX_BYTES_IN_FLIGHT = 8 * 1024 * 1024;
 
-const budgets = new WeakMap<Engine, Budget>();
+const sizeLimits = new WeakMap<Engine, SizeLimit>();
 
 interface Answer extends Result {
   largeResult?: string;
@@ -34,15 +34,15 @@ export function replayOf(answer: Answer): Replayed {
 /** Completes an answer that `lacksResult`. Undefined if the key has changed since. */
 export async function withResult(engine: Engine, field: string, answer: Result): Promise<Answer | undefined> {
   const record = recordOf(answer);
-  const budget = budgets.get(engine) ?? new Budget(MAX_BYTES_IN_FLIGHT);
-  budgets.set(engine, budget);
+  const sizeLimit = sizeLimits.get(engine) ?? new SizeLimit(MAX_BYTES_IN_FLIGHT);
+  sizeLimits.set(engine, sizeLimit);
   const partition = (await engine.open()).partitionOf(field);
   const [size, parcel = ""] = valueIn(record).split(" ");
   const read = (hash: string, name: string) =>
     engine.read("HGET", [partition.key(hash), name]) as Promise<Buffer | null>;
   // A parcel goes only with its record, unless Redis evicts it.
   const readBoth = () => Promise.all([read("parcels", parcel), read("records", field)]);
-  const [value, recordAfter] = await budget.spend(Number(size), readBoth);
+  const [value, recordAfter] = await sizeLimit.spend(Number(size), readBoth);
   if (!recordAfter?.equals(record)) return undefined;
   return { ...answer, largeResult: value?.toString() ?? "!Redis has evicted it" };
 }

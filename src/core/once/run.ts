@@ -54,8 +54,8 @@ export function runOnce(session: Session): RunOnce {
     } catch (error) {
       inner?.end();
       const doubtful = holder.isAsGoodAsCrashed(error);
-      const terms = session.terms({ action: "once.release", doubtful, hold: doubtful && onCrash === "hold" });
-      await holder.finish(ONCE, terms).catch(engine.warn);
+      const params = session.params({ action: "once.release", doubtful, hold: doubtful && onCrash === "hold" });
+      await holder.finish(ONCE, params).catch(engine.warn);
       throw error;
     }
 

@@ -7,45 +7,45 @@ repeat
   local tail, tailOf, claim, claimText, keep
 
   for i = 1, count do
-    local key, stored, termsAt, payloadAt = keys[i], storedLeases[i + 1], heads[3 * i - 2], heads[3 * i - 1]
-    local terms, payload = termsList[termsAt], payloadAt > 0 and ARGV[4 + payloadAt] or ''
-    local action = terms.action
+    local key, stored, paramsAt, payloadAt = keys[i], storedLeases[i + 1], heads[3 * i - 2], heads[3 * i - 1]
+    local params, payload = paramsList[paramsAt], payloadAt > 0 and ARGV[4 + payloadAt] or ''
+    local action = params.action
 
     if action == 'once.claim' and not stored then
       storedRecords = storedRecords or call('HMGET', RECORDS, unpack(keys))
       local record = storedRecords[i]
       if record then
         local kind, _, recordFence, attempt, expiresAt = unpacked(RECORD_HEAD, record)
-        if kind == FAILED or expiresAt <= now or terms.byHand then break end
+        if kind == FAILED or expiresAt <= now or params.byHand then break end
         if payload ~= '' and payload ~= select(8, unpacked(RECORD, record)) then break end
         replayed, replays = replayed + 1, replays or { nil }
         replays[replayed] = record
-        own[2 * i - 1] = termsAt + FLAGS * (2 + HAS_DETAIL) + TALLY * attempt
+        own[2 * i - 1] = paramsAt + FLAGS * (2 + HAS_DETAIL) + TALLY * attempt
         own[2 * i] = recordFence
       elseif distinct then
         fence, claimed = fence + 1, claimed + 1
         local lease
-        if payload == '' and tailOf == termsAt then
-          lease = heads[3 * i] .. pack('<dd', now + terms.lease, fence) .. tail
+        if payload == '' and tailOf == paramsAt then
+          lease = heads[3 * i] .. pack('<dd', now + params.lease, fence) .. tail
         else
-          local text = termsTexts[termsAt]
-          lease = pack(LEASE, heads[3 * i], now + terms.lease, fence, 1, 0, #text, text, #payload, payload, 0, '')
-          if payload == '' and i < count then tail, tailOf = string.sub(lease, LEASE_TAIL), termsAt end
+          local text = paramsTexts[paramsAt]
+          lease = pack(LEASE, heads[3 * i], now + params.lease, fence, 1, 0, #text, text, #payload, payload, 0, '')
+          if payload == '' and i < count then tail, tailOf = string.sub(lease, LEASE_TAIL), paramsAt end
         end
         leaseWrites[2 * claimed - 1] = key
         leaseWrites[2 * claimed] = lease
-        own[2 * i - 1] = termsAt + FLAGS * 1 + TALLY
+        own[2 * i - 1] = paramsAt + FLAGS * 1 + TALLY
         own[2 * i] = fence
       else
         break
       end
 
-    elseif action == 'once.complete' and stored and distinct and not terms.parcel and #payload <= INLINE_BYTES then
-      local token, _, leaseFence, attempt, flags, termsSize = unpacked(LEASE_HEAD, stored)
+    elseif action == 'once.complete' and stored and distinct and not params.isLarge and #payload <= INLINE_BYTES then
+      local token, _, leaseFence, attempt, flags, paramsSize = unpacked(LEASE_HEAD, stored)
       if token ~= heads[3 * i] or flags ~= 0 then break end
       -- An owner that stayed in one process repeats the keep and link of its claim, which saves reading them.
-      local ending, fingerprint = terms, ''
-      if terms.byHand or #stored > BARE_LEASE + termsSize then
+      local ending, fingerprint = params, ''
+      if params.byHand or #stored > BARE_LEASE + paramsSize then
         local text
         text, fingerprint = select(6, unpacked(LEASE, stored))
         if text ~= claimText then claim, claimText = cjson.decode(text), text end
@@ -58,7 +58,7 @@ repeat
       records[2 * completed - 1] = key
       records[2 * completed] = pack(RECORD, DONE, BARE_RECORD + #fingerprint + #link, leaseFence, attempt, now + keep, now,
         token, #fingerprint, fingerprint, #link, link) .. payload
-      own[2 * i - 1] = termsAt + FLAGS * 3 + TALLY * attempt
+      own[2 * i - 1] = paramsAt + FLAGS * 3 + TALLY * attempt
       own[2 * i] = leaseFence
 
     else

@@ -20,7 +20,7 @@ export function partitionPrefix(tag: string): string {
 }
 
 /** Where Redis has shards, the prefix of the keys that share a slot with a key of the user's. */
-export function besidePrefix(tag: string): string {
+export function slotPartitionPrefix(tag: string): string {
   return `onceguard:{${tag}}:beside:`;
 }
 

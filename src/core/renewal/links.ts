@@ -1,11 +1,11 @@
 // The renewal thread's connections: one for each guard that has held a lease.
 import { performance } from "node:perf_hooks";
+import { type Operation, Params } from "../engine/operation.js";
 import { Program } from "../engine/program.js";
 import { SecondLink } from "../engine/second-link.js";
-import { type Step, Terms } from "../engine/step.js";
 import { isTransient, messageOf, OnceguardError } from "../errors.js";
-import { RENEW_TERMS } from "../lease/programs.js";
-import { type ExtraStep, type LinkOrder, type Report, sharedClock } from "./messages.js";
+import { RENEW_PARAMS } from "../lease/programs.js";
+import { type ExtraOperation, type LinkOrder, type Report, sharedClock } from "./messages.js";
 import type { Entry } from "./table.js";
 
 const REPORT_INTERVAL = 60_000;
@@ -39,7 +39,7 @@ export class Links {
       answer("unanswered");
       return;
     }
-    link.send(place.program, stepOf(entry), place.prefix, {
+    link.send(place.program, operationOf(entry), place.prefix, {
       resolve: ({ outcome, sentAt }) =>
         answer(outcome === "renewed" ? sharedClock() - performance.now() + sentAt : "refused"),
       reject: (error) => {
@@ -77,8 +77,8 @@ export class Links {
   }
 }
 
-function stepOf({ key, token, extra }: Entry): Step {
-  if (extra === "") return { key, token, terms: RENEW_TERMS };
-  const { fields, touches }: ExtraStep = JSON.parse(extra);
-  return { key, token, terms: new Terms(fields), touches };
+function operationOf({ key, token, extra }: Entry): Operation {
+  if (extra === "") return { key, token, params: RENEW_PARAMS };
+  const { fields, touches }: ExtraOperation = JSON.parse(extra);
+  return { key, token, params: new Params(fields), touches };
 }

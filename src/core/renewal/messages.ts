@@ -1,8 +1,8 @@
 // What the renewal thread and the holders' thread tell each other, besides the table.
 import type { MessagePort } from "node:worker_threads";
+import type { ParamsFields } from "../engine/operation.js";
 import type { Fragment } from "../engine/program.js";
 import type { SecondLinkSettings } from "../engine/second-link.js";
-import type { TermsFields } from "../engine/step.js";
 import type { ErrorCode } from "../errors.js";
 
 const { bigint: nanoseconds } = process.hrtime;
@@ -25,9 +25,9 @@ export interface Place {
   fragments: Fragment[];
 }
 
-/** A step that is not the renewal of a plain lease, but answers as that does. */
-export interface ExtraStep {
-  fields: TermsFields;
+/** An operation that is not the renewal of a plain lease, but answers as that does. */
+export interface ExtraOperation {
+  fields: ParamsFields;
   touches: readonly string[];
 }
 

@@ -14,7 +14,7 @@ export interface Entry {
   place: number;
   token: string;
   key: string;
-  /** An `ExtraStep` as JSON; empty for a plain lease. */
+  /** An `ExtraOperation` as JSON; empty for a plain lease. */
   extra: string;
   length: number;
   /** On the clock of `sharedClock`. */

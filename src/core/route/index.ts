@@ -26,8 +26,8 @@ export function createRoute(session: Session): (name: string) => Route {
     const queue = new DeliveryQueue(session, "route", name);
     // One for each route, since a reader is quick only while its options stay the same.
     const readAccept = optionsReader("accept", acceptRules);
-    const termsFor = forLatest((settings: Settings<typeof acceptRules>) =>
-      queue.startTerms("add", { action: "route.accept", ...settings }),
+    const paramsFor = forLatest((settings: Settings<typeof acceptRules>) =>
+      queue.startParams("add", { action: "route.accept", ...settings }),
     );
 
     return {
@@ -35,7 +35,7 @@ export function createRoute(session: Session): (name: string) => Route {
 
       async accept(event, options) {
         const settings = readAccept(options);
-        const { outcome, detail } = await add(queue, termsFor(settings), newToken(), encodeEvent(event));
+        const { outcome, detail } = await add(queue, paramsFor(settings), newToken(), encodeEvent(event));
         if (outcome !== "refused")
           return { status: outcome === "added" ? "accepted" : "duplicate", id: String(detail) };
         const message = `Route ${name} has ${settings.maxBacklog} unfinished deliveries, which is its limit. Is its target down?`;

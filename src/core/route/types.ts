@@ -38,7 +38,7 @@ export interface RouteDelivery {
 }
 
 export interface Route extends Deliveries<RouteDelivery> {
-  /** Records the ids and stores the delivery in one step. Rejects with BACKLOG_FULL when the backlog is full. */
+  /** Records the ids and stores the delivery in one operation. Rejects with BACKLOG_FULL when the backlog is full. */
   accept(event: RouteEvent, options?: AcceptOptions): Promise<Accepted>;
   consume(handler: Handler<RouteDelivery>, options?: ConsumeOptions): Promise<Consumer>;
 }

@@ -2,7 +2,7 @@
 // part. The estimate errs on the late side, and only says when to ask: the script decides whether a tick is due.
 
 import { performance } from "node:perf_hooks";
-import type { Result } from "../engine/step.js";
+import type { Result } from "../engine/operation.js";
 import { timerDelay } from "../time.js";
 
 /** A correction of more milliseconds than this is worth setting the timers again. */
@@ -12,7 +12,7 @@ export interface Sleeper {
   wake(): void;
 }
 
-/** All who sleep until one moment share a timer, and so their steps share batches. */
+/** All who sleep until one moment share a timer, and so their operations share batches. */
 export interface Alarm {
   readonly time: number;
   readonly sleepers: Set<Sleeper>;

@@ -1,7 +1,7 @@
 // One process's part in one schedule. It visits Redis at each tick, when woken, and now and then in between, with one
 // visit in flight at a time. A token is used until it is granted a run, so a grant whose reply was lost is found again.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Result } from "../engine/step.js";
+import type { Result } from "../engine/operation.js";
 import type { Watch } from "../engine/wakeups.js";
 import { OnceguardError, shown } from "../errors.js";
 import { HandlerCall } from "../handler-call.js";
@@ -48,7 +48,7 @@ export class Job implements Sleeper {
     const { engine, clock } = this.scheduler;
     // Or the first tick of a short lease would have to wait for that.
     if (!engine.renewer.isReadyFor(this.plan.settings.lease)) await engine.renewer.connect();
-    const joined = await engine.run(TICK, { key: this.key, terms: this.plan.start });
+    const joined = await engine.run(TICK, { key: this.key, params: this.plan.start });
     clock.observe(joined);
     this.awaited = this.plan.firstTick(joined.now, timeIn(joined));
     this.forgetStop = engine.stopOnClose(() => this.stop());
@@ -69,11 +69,11 @@ export class Job implements Sleeper {
   private async visit(): Promise<void> {
     const { engine, clock } = this.scheduler;
     const { lease } = this.plan.settings;
-    const { tick, next, terms } = this.plan.visitAt(clock.now(), this.awaited);
-    const step = {
+    const { tick, next, params } = this.plan.visitAt(clock.now(), this.awaited);
+    const operation = {
       key: this.key,
       token: this.token,
-      terms,
+      params,
       payload: this.holder?.isHandedOver ? undefined : this.holder?.token,
     };
     let returnAt: number;
@@ -86,7 +86,7 @@ export class Job implements Sleeper {
         engine,
         length: lease,
         isHeldHere: true,
-        ask: (receiver) => engine.send(TICK, step, receiver),
+        ask: (receiver) => engine.send(TICK, operation, receiver),
         accept: (answer) => this.accept(answer, tick, next),
       });
     } catch (error) {
@@ -161,10 +161,10 @@ export class Job implements Sleeper {
     }
     this.forgetStop?.();
     this.scheduler.clearFault(this.key);
-    const step = { key: this.key, token: this.token, terms: this.plan.leave };
-    if (this.mayHoldUnheardGrant) engine.insist(TICK, step).catch(engine.warn);
+    const operation = { key: this.key, token: this.token, params: this.plan.leave };
+    if (this.mayHoldUnheardGrant) engine.runUntilAnswered(TICK, operation).catch(engine.warn);
     // Otherwise it only lets another timing take over sooner, so a failure costs nothing.
-    else await engine.run(TICK, step).catch(() => {});
+    else await engine.run(TICK, operation).catch(() => {});
   }
 }
 

@@ -8,22 +8,22 @@ local function viewSchedule(key, s)
   }
 end
 
--- A step that answers "absent" for an unknown name, and is logged only if it says so.
-local function onSchedule(step)
-  return function(key, token, terms)
+-- An operation that answers "absent" for an unknown name, and is logged only if it says so.
+local function onSchedule(operation)
+  return function(key, token, params)
     logged = false
     local schedule = loadSchedule(key)
     if not schedule then return 'absent' end
-    return step(key, schedule, token, terms)
+    return operation(key, schedule, token, params)
   end
 end
 
-steps['schedule.inspect'] = onSchedule(function(key, schedule)
+operations['schedule.inspect'] = onSchedule(function(key, schedule)
   return 'found', 0, 0, viewSchedule(key, schedule)
 end)
 
 -- One page of the schedules hash. Payload: the cursor.
-steps['schedule.list'] = function(_, _, _, cursor)
+operations['schedule.list'] = function(_, _, _, cursor)
   logged = false
   local page, views = call('HSCAN', SCHEDULES, cursor, 'COUNT', 200), {}
   for i = 1, #page[2], 2 do
@@ -35,21 +35,21 @@ steps['schedule.list'] = function(_, _, _, cursor)
   return 'found', 0, 0, { page[1], views }
 end
 
-steps['schedule.pause'] = onSchedule(function(key, schedule)
+operations['schedule.pause'] = onSchedule(function(key, schedule)
   logged, schedule.paused = not schedule.paused, true
   if not schedule.byHand then schedule.queued = 0 end
   saveSchedule(key, schedule)
   return 'paused'
 end)
 
-steps['schedule.resume'] = onSchedule(function(key, schedule)
+operations['schedule.resume'] = onSchedule(function(key, schedule)
   logged, schedule.paused = schedule.paused, false
   saveSchedule(key, schedule)
   return 'resumed'
 end)
 
 -- Outcomes: requested, queued.
-steps['schedule.run-now'] = onSchedule(function(key, schedule, token)
+operations['schedule.run-now'] = onSchedule(function(key, schedule, token)
   if schedule.request ~= token then
     if not hasRoom() then return 'full' end
     logged, schedule.queued, schedule.byHand, schedule.request = true, now, true, token
@@ -60,11 +60,11 @@ steps['schedule.run-now'] = onSchedule(function(key, schedule, token)
   return schedule.queued > 0 and lease and stateOf(lease) ~= 'crashed' and 'queued' or 'requested'
 end)
 
--- Terms: seenAt (as the person saw it). Outcomes: removed; running, held or changed, which leave it in place.
-steps['schedule.remove'] = onSchedule(function(key, schedule, _, terms)
+-- Params: seenAt (as the person saw it). Outcomes: removed; running, held or changed, which leave it in place.
+operations['schedule.remove'] = onSchedule(function(key, schedule, _, params)
   local lease = loadLease(key)
   if lease and stateOf(lease) ~= 'crashed' then return stateOf(lease) end
-  if terms.seenAt and terms.seenAt ~= schedule.seenAt then return 'changed' end
+  if params.seenAt and params.seenAt ~= schedule.seenAt then return 'changed' end
   logged = true
   write(schedules, key, false)
   write(leases, key, false)
@@ -72,24 +72,24 @@ steps['schedule.remove'] = onSchedule(function(key, schedule, _, terms)
 end)
 
 -- Outcomes: freed, changed, absent.
-steps['schedule.reset'] = withReceipt(function(key, _, terms)
+operations['schedule.reset'] = withReceipt(function(key, _, params)
   local lease = loadLease(key)
   if not lease then
     logged = false
     return 'absent'
   end
-  if not isAsSeen(terms, lease.fence, stateOf(lease)) then return 'changed', lease.fence end
+  if not isAsSeen(params, lease.fence, stateOf(lease)) then return 'changed', lease.fence end
   endRun(key, lease, 'reset')
   return 'freed', lease.fence, lease.attempt
 end)
 
 -- finishRun for a run that was handed over, whose end may be repeated from another process.
-steps['schedule.end'] = function(key, token, terms)
-  local outcome, fence, attempt = finishRun(key, token, terms)
+operations['schedule.end'] = function(key, token, params)
+  local outcome, fence, attempt = finishRun(key, token, params)
   if outcome ~= 'lost' then
     leaveReceipt(key, token, outcome, fence)
     return outcome, fence, attempt
   end
-  logged = not hasReceipt(key, token, terms.outcome)
-  return logged and 'lost' or terms.outcome
+  logged = not hasReceipt(key, token, params.outcome)
+  return logged and 'lost' or params.outcome
 end

@@ -1,5 +1,5 @@
+import type { Result } from "../engine/operation.js";
 import { scanPartitions } from "../engine/scan.js";
-import type { Result } from "../engine/step.js";
 import { invalid, shown } from "../errors.js";
 import { ownersResult, renewByHand } from "../lease/by-hand.js";
 import { LEASE_STATUSES, resetOutcome, seenRules } from "../lease/reset.js";
@@ -20,12 +20,12 @@ const readRemove = optionsReader("remove", { seenAt: optional(seenAtRule) });
 const readReset = optionsReader("reset", seenRules(LEASE_STATUSES));
 const readRelease = optionsReader("release", { hold: flag() });
 
-/** The steps that any process can take, whether or not it runs the schedule. */
+/** The operations that any process can take, whether or not it runs the schedule. */
 export function scheduleOperator(session: Session): Pick<Schedule, keyof Schedule> {
   function run(verb: string, name: string, fields?: object, token?: string): Promise<Result> {
-    const terms = session.terms({ action: `schedule.${verb}`, ...fields });
+    const params = session.params({ action: `schedule.${verb}`, ...fields });
     const key = scheduleField(name);
-    return session.engine.run(OPERATOR, { key, token, terms, order: key });
+    return session.engine.run(OPERATOR, { key, token, params, order: key });
   }
 
   async function change<Status extends string>(
@@ -38,7 +38,10 @@ export function scheduleOperator(session: Session): Pick<Schedule, keyof Schedul
   }
 
   async function end(verb: string, name: string, token: string, outcome: string): Promise<void> {
-    ownersResult(await run(verb, name, { step: "schedule.end", outcome }, storedToken(token)), scheduleField(name));
+    ownersResult(
+      await run(verb, name, { operation: "schedule.end", outcome }, storedToken(token)),
+      scheduleField(name),
+    );
   }
 
   return {

@@ -1,4 +1,4 @@
-import type { Terms } from "../engine/step.js";
+import type { Params } from "../engine/operation.js";
 import { forLatest } from "../latest.js";
 import { leaseRule, onCrashRule } from "../lease/rules.js";
 import { choice, duration, optional, type Settings, text } from "../options.js";
@@ -27,16 +27,16 @@ interface Visit {
   /** The tick that it offers to run; 0 for none. */
   tick: number;
   next: number;
-  terms: Terms;
+  params: Params;
 }
 
 /** What schedules with equal options share. They tick together, so each visit is worked out once for all. */
 export class Plan {
-  readonly start: Terms;
-  readonly leave: Terms;
-  readonly complete: Terms;
-  readonly fail: Terms;
-  readonly hold: Terms;
+  readonly start: Params;
+  readonly leave: Params;
+  readonly complete: Params;
+  readonly fail: Params;
+  readonly hold: Params;
   private readonly timingText: string;
   private readonly lookIn = forLatest((next: number) => this.visit(0, next));
   private offer: (Visit & { until: number }) | undefined;
@@ -47,15 +47,15 @@ export class Plan {
     private readonly timing: Timing,
   ) {
     this.timingText = JSON.stringify(timing.fields);
-    this.start = session.startTerms({
+    this.start = session.startParams({
       action: "schedule.start",
       timing: this.timingText,
       detail: { ...timing.fields },
     });
-    this.leave = session.terms({ action: "schedule.leave", timing: this.timingText });
-    this.complete = session.terms({ action: "schedule.complete", outcome: "completed" });
-    this.fail = session.terms({ action: "schedule.release", outcome: "failed" });
-    this.hold = session.terms({ action: "schedule.release", outcome: "held" });
+    this.leave = session.params({ action: "schedule.leave", timing: this.timingText });
+    this.complete = session.params({ action: "schedule.complete", outcome: "completed" });
+    this.fail = session.params({ action: "schedule.release", outcome: "failed" });
+    this.hold = session.params({ action: "schedule.release", outcome: "held" });
   }
 
   /** The tick that a new process waits for. `owedAfter` is given if a tick is overdue. */
@@ -84,7 +84,7 @@ export class Plan {
 
   private visit(tick: number, next: number, until?: number): Visit {
     const { lease, overlap, onCrash } = this.settings;
-    const terms = this.session.startTerms({
+    const params = this.session.startParams({
       action: "schedule.tick",
       timing: this.timingText,
       next,
@@ -93,6 +93,6 @@ export class Plan {
       ...(onCrash === "hold" && { hold: true }),
       ...(tick > 0 && { tick, expires: until, detail: { tick: isoTime(tick) } }),
     });
-    return { tick, next, terms };
+    return { tick, next, params };
   }
 }

@@ -8,7 +8,7 @@ import tickLua from "./tick.lua";
 
 const stateLua: Fragment = { lua: state, keys: ["schedules"] };
 
-/** Runs start and end in one lane, so a process's next tick never overtakes the end of its last run. */
+/** Runs start and end in one batcher, so a process's next tick never overtakes the end of its last run. */
 export const TICK: Program = new Program(leaseLua, stateLua, { lua: tickLua });
 export const OPERATOR: Program = new Program(leaseLua, recordsLua, viewLua, resetLua, stateLua, { lua: operatorLua });
 

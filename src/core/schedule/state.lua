@@ -36,7 +36,7 @@ local function loadLease(key)
 end
 
 local function recordRun(schedule, lease, outcome, endedAt)
-  local claim = termsOf(lease.terms)
+  local claim = paramsOf(lease.params)
   local who, link = claim.who or '', claim.link or ''
   schedule.failures = outcome == 'completed' and 0 or lease.attempt
   schedule.lastRun =
@@ -54,10 +54,10 @@ local function endRun(key, lease, outcome)
   return schedule.queued > 0
 end
 
--- The owner ends its run. Terms: outcome. Outcomes: that one (completed, failed or held), or lost.
+-- The owner ends its run. Params: outcome. Outcomes: that one (completed, failed or held), or lost.
 -- Detail: 1 if a tick is queued.
-local function finishRun(key, token, terms)
-  local lease, outcome = loadLease(key), terms.outcome
+local function finishRun(key, token, params)
+  local lease, outcome = loadLease(key), params.outcome
   if not (lease and owns(token, lease.token, lease.flags)) then return 'lost' end
   if outcome ~= 'held' then return outcome, lease.fence, lease.attempt, endRun(key, lease, outcome) and 1 end
   lease.deadline, lease.flags = now, SURRENDERED

@@ -1,4 +1,4 @@
-import type { Reply } from "../engine/step.js";
+import type { Reply } from "../engine/operation.js";
 import { splitField } from "../key.js";
 import { leaseView } from "../lease/view.js";
 import { isoTime } from "../time.js";

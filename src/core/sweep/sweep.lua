@@ -28,7 +28,7 @@ local function sweepRecords()
   end
 end
 
--- See engine/parcels.ts. A member is the parcel's name (16), then the field of the record that should name it.
+-- See engine/large-values.ts. A member is the parcel's name (16), then the field of the record that should name it.
 local function sweepParcels()
   local members = call('SPOP', LOOSE, 400)
   for _, member in ipairs(members) do
@@ -45,7 +45,7 @@ local function isAbandoned(stored)
   while at <= #stored do
     lease, at = decodeLease(stored, at)
     if lease.deadline + 3600000 > now then return false end
-    if lease.fence > 0 and (stateOf(lease) == 'held' or lease.deadline + (termsOf(lease.terms).keep or 0) > now) then
+    if lease.fence > 0 and (stateOf(lease) == 'held' or lease.deadline + (paramsOf(lease.params).keep or 0) > now) then
       return false
     end
   end
@@ -88,22 +88,22 @@ local function trimAudit(maxAge, maxBytes)
   return true
 end
 
--- Terms: maxAge and maxBytes of the audit log, where the partition stores none. Outcomes, never logged: clean, more,
+-- Params: maxAge and maxBytes of the audit log, where the partition stores none. Outcomes, never logged: clean, more,
 -- and behind, for a backlog that writers must not outrun: expired records are one only from a quarter of the index.
-steps['sweep'] = function(_, _, terms)
+operations['sweep'] = function(_, _, params)
   logged = false
   if not storedState then return 'clean' end
   hasRoom()
   sweepAt = now + 1000
   local moreRecords, moreParcels, moreLeases = sweepRecords(), sweepParcels(), sweepLeases()
-  local moreAudit = trimAudit(auditAge > 0 and auditAge or terms.maxAge, auditBytes > 0 and auditBytes or terms.maxBytes)
+  local moreAudit = trimAudit(auditAge > 0 and auditAge or params.maxAge, auditBytes > 0 and auditBytes or params.maxBytes)
   if moreAudit or moreParcels or moreRecords and 4 * call('ZCOUNT', EXPIRY, '-inf', now) > call('ZCARD', EXPIRY) then return 'behind' end
   return (moreRecords or moreLeases) and 'more' or 'clean'
 end
 
 -- Stores the limits with the partition, so that a client without any does not trim the log to the defaults.
-steps['audit.limit'] = function(_, _, terms)
-  local maxAge, maxBytes = terms.maxAge or auditAge, terms.maxBytes or auditBytes
+operations['audit.limit'] = function(_, _, params)
+  local maxAge, maxBytes = params.maxAge or auditAge, params.maxBytes or auditBytes
   logged = maxAge ~= auditAge or maxBytes ~= auditBytes
   auditAge, auditBytes = maxAge, maxBytes
   return 'set'

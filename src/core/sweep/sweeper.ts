@@ -1,7 +1,7 @@
 import type { Engine } from "../engine/engine.js";
+import { Params } from "../engine/operation.js";
 import type { Partition } from "../engine/partition.js";
 import { Program } from "../engine/program.js";
-import { Terms } from "../engine/step.js";
 import type { Store } from "../engine/store.js";
 import { isTransient } from "../errors.js";
 import { leaseLua, recordsLua, waitersLua } from "../lease/fragments.js";
@@ -14,8 +14,8 @@ const DEFAULT_MAX_BYTES = 64 * 1024 * 1024;
 
 /** While a backlog lasts, the next sweep follows after this many milliseconds. */
 const PAUSE = 8;
-/** A sweep that is behind also follows after this many steps, so it outruns the writers. */
-const STEPS_PER_SWEEP = 600;
+/** A sweep that is behind also follows after this many operations, so it outruns the writers. */
+const OPERATIONS_PER_SWEEP = 600;
 
 /** For the whole namespace, in milliseconds and bytes. */
 export interface AuditLimits {
@@ -24,7 +24,7 @@ export interface AuditLimits {
 }
 
 interface Run {
-  steps: number;
+  operations: number;
   isBehind?: boolean;
   /** Set between two sweeps. */
   pause?: NodeJS.Timeout | undefined;
@@ -33,7 +33,7 @@ interface Run {
 /** Sweeps a partition when a reply says that it is due, one bounded call at a time, until it is clean. */
 export class Sweeper {
   private readonly runs = new Map<Partition, Run>();
-  private terms: Terms | undefined;
+  private params: Params | undefined;
 
   constructor(private readonly engine: Engine) {}
 
@@ -41,42 +41,43 @@ export class Sweeper {
   async storeLimits(store: Store, { maxAge, maxBytes }: AuditLimits): Promise<void> {
     const share = (bytes: number): number => Math.ceil(bytes / store.partitions.length);
     if (maxAge !== undefined || maxBytes !== undefined) {
-      const terms = new Terms({ action: "audit.limit", maxAge, maxBytes: maxBytes && share(maxBytes) });
-      const step = { key: `namespace:${this.engine.settings.namespace}`, terms };
-      await Promise.all(store.partitions.map((partition) => store.submit(SWEEP, step, partition)));
+      const params = new Params({ action: "audit.limit", maxAge, maxBytes: maxBytes && share(maxBytes) });
+      const operation = { key: `namespace:${this.engine.settings.namespace}`, params };
+      await Promise.all(store.partitions.map((partition) => store.submit(SWEEP, operation, partition)));
     }
-    this.terms = new Terms({ action: "sweep", maxAge: DEFAULT_MAX_AGE, maxBytes: share(DEFAULT_MAX_BYTES) });
+    this.params = new Params({ action: "sweep", maxAge: DEFAULT_MAX_AGE, maxBytes: share(DEFAULT_MAX_BYTES) });
   }
 
-  afterBatch(partition: Partition, steps: number, isDue: boolean): void {
+  afterBatch(partition: Partition, operations: number, isDue: boolean): void {
     const run = this.runs.get(partition);
     if (run === undefined) {
       if (isDue) this.start(partition);
       return;
     }
-    run.steps += steps;
-    if (run.pause !== undefined && run.isBehind && run.steps >= STEPS_PER_SWEEP) void this.sweep(partition, run);
+    run.operations += operations;
+    if (run.pause !== undefined && run.isBehind && run.operations >= OPERATIONS_PER_SWEEP)
+      void this.sweep(partition, run);
   }
 
   start(partition: Partition): void {
     if (this.runs.has(partition)) return;
-    const run = { steps: 0 };
+    const run = { operations: 0 };
     this.runs.set(partition, run);
     void this.sweep(partition, run);
   }
 
   stop(): void {
-    this.terms = undefined;
+    this.params = undefined;
     for (const run of this.runs.values()) clearTimeout(run.pause);
   }
 
   private async sweep(partition: Partition, run: Run): Promise<void> {
     clearTimeout(run.pause);
     run.pause = undefined;
-    run.steps = 0;
+    run.operations = 0;
     try {
-      const result = this.terms && (await this.engine.run(SWEEP, { key: "sweep:", terms: this.terms }, partition));
-      if (result !== undefined && result.outcome !== "clean" && this.terms !== undefined) {
+      const result = this.params && (await this.engine.run(SWEEP, { key: "sweep:", params: this.params }, partition));
+      if (result !== undefined && result.outcome !== "clean" && this.params !== undefined) {
         run.isBehind = result.outcome === "behind";
         run.pause = setTimeout(() => this.sweep(partition, run), PAUSE).unref();
         return;

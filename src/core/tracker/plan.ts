@@ -1,4 +1,4 @@
-import type { Terms } from "../engine/step.js";
+import type { Params } from "../engine/operation.js";
 import { Session } from "../session.js";
 import { type Detail, sharedFields } from "./record.js";
 import { type Request, runOf } from "./request.js";
@@ -15,7 +15,7 @@ export interface TrackSettings {
 
 /** All that requests which differ only in their item have in common. A run of such requests works it out once. */
 export class Plan {
-  readonly terms: Terms;
+  readonly params: Params;
   readonly link: string | undefined;
   readonly channel: string;
   private readonly shared: string;
@@ -51,7 +51,7 @@ export class Plan {
       channel: this.channel,
       client: wakeups.inbox,
     };
-    this.terms = action === "add" ? actor.startTerms(fields) : actor.terms(fields);
+    this.params = action === "add" ? actor.startParams(fields) : actor.params(fields);
   }
 
   fits(request: Request, settings: TrackSettings): boolean {
@@ -63,7 +63,7 @@ export class Plan {
       request.keySuffix === model.keySuffix &&
       request.ttl === model.ttl &&
       request.run === model.run &&
-      (request.update === undefined || label(statusOf(request)) === this.terms.fields.detail?.status)
+      (request.update === undefined || label(statusOf(request)) === this.params.fields.detail?.status)
     );
   }
 

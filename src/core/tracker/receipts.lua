@@ -1,12 +1,12 @@
--- The stored values have no room for a token, so a repeated step is known by its receipt: | token (16) | letter |.
--- A client has at most MAX_UNANSWERED steps under way, so its latest receipts are enough. They collect in one record,
+-- The stored values have no room for a token, so a repeated operation is known by its receipt: | token (16) | letter |.
+-- A client has at most MAX_UNANSWERED operations under way, so its latest receipts are enough. They collect in one record,
 -- which moves to the next of a ring once it has PAGE of them. That keeps what each call reads and writes short.
--- Tokens are rising numbers, and the record's fence is the highest, so only a step that may be a repeat needs a search.
+-- Tokens are rising numbers, and the record's fence is the highest, so only an operation that may be a repeat needs a search.
 local PAGE, RECEIPTS_LIFE = 32, 600000
 local PAGES = math.ceil(MAX_UNANSWERED / PAGE)
 local find, sub = string.find, string.sub
 
-local client = 'track-receipts:' .. termsList[1].client
+local client = 'track-receipts:' .. paramsList[1].client
 local receipts, highest, page, expiresAt = '', 0, 0, 0
 do
   local record, _, valueAt = call('HGET', RECORDS, client)

@@ -1,4 +1,4 @@
-// The record that the template publishes, and that its sheet is filled from. Its start is known before the step runs;
+// The record that the template publishes, and that its sheet is filled from. Its start is known before the operation runs;
 // the script adds the ending for the outcome.
 import type { AuditEvent } from "../audit/types.js";
 import type { TrackAction } from "./types.js";

@@ -1,10 +1,10 @@
 import type { Engine } from "../engine/engine.js";
-import type { Reply } from "../engine/step.js";
+import type { Reply } from "../engine/operation.js";
 import { OnceguardError } from "../errors.js";
 import { isObject, readStored } from "./json.js";
+import { type Answer, type Job, recordOf } from "./operations.js";
 import { linkTo } from "./plan.js";
 import { runOf } from "./request.js";
-import { type Answer, type Job, recordOf } from "./steps.js";
 import type { TrackResponse } from "./types.js";
 
 /** As tracker.lua sends it. The time left is -2 where there is no value, and -1 where it has no end. */

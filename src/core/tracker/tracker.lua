@@ -1,6 +1,6 @@
--- Steps on the user's own keys. A step's key is "track:" and the Redis key.
+-- Operations on the user's own keys. An operation's key is "track:" and the Redis key.
 --
--- Terms    detail (record.ts), ttl, valueEnd, channel, client. With `alone`, the step is one part of a request across
+-- Params    detail (record.ts), ttl, valueEnd, channel, client. With `alone`, the operation is one part of a request across
 --          shards: it keeps to its own key, and neither logs nor publishes.
 -- Payload  the record to publish, up to its ending. For `add` it has a winner's ending; for `update` a line break and
 --          the value to store follow.
@@ -29,8 +29,8 @@ atCommit[#atCommit + 1] = function()
   saveReceipts(table.concat(newReceipts), newHighest)
 end
 
-local function sibling(key, terms, suffix)
-  return sub(key, 1, #key - #terms.detail.keySuffix) .. suffix
+local function sibling(key, params, suffix)
+  return sub(key, 1, #key - #params.detail.keySuffix) .. suffix
 end
 
 local function look(key)
@@ -56,17 +56,17 @@ end
 
 local CLEARED = { '', -2, 1 }
 
--- act(key, terms, value or record) makes the change, and returns a letter for what happened.
--- answer(letter, key, terms) changes nothing, and returns the outcome and detail. A repeat runs only this.
+-- act(key, params, value or record) makes the change, and returns a letter for what happened.
+-- answer(letter, key, params) changes nothing, and returns the outcome and detail. A repeat runs only this.
 local function define(name, act, answer)
-  steps[name] = function(field, token, terms, payload)
+  operations[name] = function(field, token, params, payload)
     local key, letter = sub(field, 7), receiptOf(token)
     local isRepeat, cut = letter, find(payload, '\n', 1, true)
-    letter = letter or act(key, terms, cut and sub(payload, cut + 1) or payload)
+    letter = letter or act(key, params, cut and sub(payload, cut + 1) or payload)
     if not letter then return 'full' end
-    local outcome, detail = answer(letter, key, terms)
+    local outcome, detail = answer(letter, key, params)
     if not isRepeat then newReceipts[#newReceipts + 1] = token .. letter end
-    if isRepeat or terms.alone then
+    if isRepeat or params.alone then
       logged = false
     else
       local message = payload
@@ -74,7 +74,7 @@ local function define(name, act, answer)
         local startEnd = cut and cut - 1 or name == 'track.add' and #payload - #ENDINGS.added
         message = (startEnd and sub(payload, 1, startEnd) or payload) .. (ENDINGS[outcome] or '}')
       end
-      local sent = redis.pcall('PUBLISH', terms.channel, message)
+      local sent = redis.pcall('PUBLISH', params.channel, message)
       if type(sent) == 'table' then
         detail = detail or {}
         detail = { detail[1] or '', detail[2] or -2, detail[3] or 0, sent.err }
@@ -91,20 +91,20 @@ end, function(letter, key)
   return 'found', look(key)
 end)
 
-define('track.add', function(key, terms, record)
-  if not terms.alone and call('EXISTS', sibling(key, terms, 'completed')) == 1 then return '=' end
+define('track.add', function(key, params, record)
+  if not params.alone and call('EXISTS', sibling(key, params, 'completed')) == 1 then return '=' end
   if not hasRoom() then return call('EXISTS', key) == 1 and '-' end
-  return call('SET', key, valueOfAdd(record, terms), 'NX', 'EX', terms.ttl) and '+' or '-'
-end, function(letter, key, terms)
+  return call('SET', key, valueOfAdd(record, params), 'NX', 'EX', params.ttl) and '+' or '-'
+end, function(letter, key, params)
   if letter == '+' then return 'added' end
-  if letter == '=' then return 'duplicate', look(sibling(key, terms, 'completed')) end
-  return terms.detail.keySuffix == 'completed' and 'duplicate' or 'running', look(key)
+  if letter == '=' then return 'duplicate', look(sibling(key, params, 'completed')) end
+  return params.detail.keySuffix == 'completed' and 'duplicate' or 'running', look(key)
 end)
 
 -- "+": it is the caller's to clear. "!": another run has it. "-": there is none.
-local function judgeHold(key, terms)
+local function judgeHold(key, params)
   local value = call('GET', key)
-  return not value and '-' or isAnothers(value, terms.detail) and '!' or '+'
+  return not value and '-' or isAnothers(value, params.detail) and '!' or '+'
 end
 
 local function holdDetail(letter, key)
@@ -113,16 +113,16 @@ end
 
 local OUTCOME_OF_STATUS = { completed = 'completed', error = 'failed', failed = 'failed' }
 
-define('track.update', function(key, terms, value)
-  local hold = sibling(key, terms, 'in_progress')
-  local letter = (terms.alone or hold == key) and '-' or judgeHold(hold, terms)
+define('track.update', function(key, params, value)
+  local hold = sibling(key, params, 'in_progress')
+  local letter = (params.alone or hold == key) and '-' or judgeHold(hold, params)
   hasRoom()
-  call('SET', key, value, 'EX', terms.ttl)
+  call('SET', key, value, 'EX', params.ttl)
   if letter == '+' then call('DEL', hold) end
   return letter
-end, function(letter, key, terms)
-  local outcome = OUTCOME_OF_STATUS[string.lower(terms.detail.status or '')] or 'updated'
-  return outcome, holdDetail(letter, sibling(key, terms, 'in_progress'))
+end, function(letter, key, params)
+  local outcome = OUTCOME_OF_STATUS[string.lower(params.detail.status or '')] or 'updated'
+  return outcome, holdDetail(letter, sibling(key, params, 'in_progress'))
 end)
 
 local function removed()
@@ -136,8 +136,8 @@ define('track.delete', function(key)
 end, removed)
 
 -- The second halves of `update` and `add` across shards.
-define('track.clear', function(key, terms)
-  local letter = judgeHold(key, terms)
+define('track.clear', function(key, params)
+  local letter = judgeHold(key, params)
   hasRoom()
   if letter == '+' then call('DEL', key) end
   return letter
@@ -145,8 +145,8 @@ end, function(letter, key)
   return 'removed', holdDetail(letter, key)
 end)
 
-define('track.undo', function(key, terms, record)
+define('track.undo', function(key, params, record)
   hasRoom()
-  if call('GET', key) == valueOfAdd(record, terms) then call('DEL', key) end
+  if call('GET', key) == valueOfAdd(record, params) then call('DEL', key) end
   return '+'
 end, removed)

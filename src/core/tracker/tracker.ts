@@ -3,10 +3,10 @@ import { forLatest } from "../latest.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
 import { isObject } from "./json.js";
+import { type Job, runAtOnce, runInOrder } from "./operations.js";
 import { Plan, type TrackSettings } from "./plan.js";
 import { type Request, readRequest } from "./request.js";
 import { respond } from "./response.js";
-import { type Job, runAtOnce, runInOrder } from "./steps.js";
 import type { TrackRefusal, TrackResponse } from "./types.js";
 
 const MAX_REQUESTS = 100_000;
@@ -31,7 +31,7 @@ export class Tracker {
 
   async many(requests: readonly unknown[], settings: TrackSettings): Promise<(TrackResponse | TrackRefusal)[]> {
     if (requests.length > MAX_REQUESTS) throw overLimit("The call", requests.length, "requests", MAX_REQUESTS);
-    // Across shards a request is several steps, so those for one item have to take turns.
+    // Across shards a request is several operations, so those for one item have to take turns.
     const turns = this.session.engine.connection.isSharded ? new Map<string, Promise<unknown>>() : undefined;
     const start = async (given: unknown): Promise<TrackResponse> => {
       const request = readRequest(given);

@@ -2,7 +2,7 @@ import type { Guard } from "../../core/index.js";
 
 const MAX_VIEWS = 1024;
 
-/** The guard as each caller. Views are kept, because the calls of one view share their terms in a batch. */
+/** The guard as each caller. Views are kept, because the calls of one view share their params in a batch. */
 export class Views {
   readonly #views = new Map<string, Guard>();
 

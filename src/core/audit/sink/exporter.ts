@@ -1,7 +1,7 @@
 // Keeps one export going: takes the sink's lease or stands by, and retries through faults of Redis and of the target.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Reply } from "../../engine/step.js";
+import type { Reply } from "../../engine/operation.js";
 import { isTransient, messageOf, OnceguardError } from "../../errors.js";
 import { splitField } from "../../key.js";
 import { acquire, type Claim, isGranted } from "../../lease/claim.js";
@@ -15,8 +15,8 @@ import { checkFilter } from "../pages.js";
 import { encodeCursor, hasReached, streamsOf } from "../stream.js";
 import { readLag } from "../totals.js";
 import type { AuditOptions } from "../types.js";
-import { homeOf, type Note, SINK } from "./note.js";
-import { type Batch, missedIn, Tenure } from "./tenure.js";
+import { type Batch, missedIn, SinkOwner } from "./owner.js";
+import { homeOf, type Progress, SINK } from "./progress.js";
 import type { ExportOptions, ExportOutcome, SinkTarget } from "./types.js";
 
 const POLL_INTERVAL = 200;
@@ -51,7 +51,7 @@ export class Exporter {
   private readonly stopping = new AbortController();
   private readonly counts = { exported: 0, missed: 0 };
   private token = newToken();
-  private tenure: Tenure | undefined;
+  private owner: SinkOwner | undefined;
   private failures = 0;
   private failingSince = 0;
   /** Without `follow`: where the log ended at the start. Busy writers cannot keep the export from ending. */
@@ -76,7 +76,7 @@ export class Exporter {
     signal?.addEventListener("abort", stop);
     if (signal?.aborted) stop();
     const running = this.persevere().finally(async () => {
-      await this.tenure?.end();
+      await this.owner?.end();
       signal?.removeEventListener("abort", stop);
       forget();
     });
@@ -91,9 +91,9 @@ export class Exporter {
     while (!this.isStopping) {
       let pause: number;
       try {
-        this.tenure ??= await this.takeOver();
-        if (this.tenure !== undefined) await this.exportWith(this.tenure);
-        return this.isStopping ? "stopped" : this.tenure === undefined ? "busy" : "exported";
+        this.owner ??= await this.takeOver();
+        if (this.owner !== undefined) await this.exportWith(this.owner);
+        return this.isStopping ? "stopped" : this.owner === undefined ? "busy" : "exported";
       } catch (error) {
         pause = await this.afterFault(error);
       } finally {
@@ -105,16 +105,16 @@ export class Exporter {
   }
 
   /** Waits out a lease that nobody renews. One that is renewed has a live owner, for whom only a follower waits. */
-  private async takeOver(): Promise<Tenure | undefined> {
+  private async takeOver(): Promise<SinkOwner | undefined> {
     const { session, key, token, settings } = this;
-    const step = { key, token, terms: session.terms({ action: "sink.claim", lease: settings.lease }) };
+    const operation = { key, token, params: session.params({ action: "sink.claim", lease: settings.lease }) };
     const home = await homeOf(session);
     const { engine } = session;
     const claim: Claim<{ holder: Holder | false; detail: Reply | undefined }> = {
       engine,
       length: settings.lease,
       isHeldHere: true,
-      ask: (receiver) => engine.send(SINK, step, receiver, home),
+      ask: (receiver) => engine.send(SINK, operation, receiver, home),
       accept: (answer) => ({
         holder: isGranted(answer) && engine.renewer.hold(key, token, settings.lease, answer, home),
         detail: answer.detail,
@@ -122,39 +122,39 @@ export class Exporter {
     };
     for (let seen: number | undefined; !this.isStopping; await this.pause(POLL_INTERVAL)) {
       const { holder, detail } = await acquire(claim);
-      if (holder) return this.startTenure(holder, detail);
+      if (holder) return this.startSinkOwner(holder, detail);
       seen ??= Number(detail);
       if (!settings.follow && Number(detail) !== seen) break;
     }
     return undefined;
   }
 
-  private async startTenure(holder: Holder, stored: Reply | undefined): Promise<Tenure> {
+  private async startSinkOwner(holder: Holder, stored: Reply | undefined): Promise<SinkOwner> {
     try {
-      const note: Note = stored === undefined ? await this.firstNote() : JSON.parse(String(stored));
+      const progress: Progress = stored === undefined ? await this.firstNote() : JSON.parse(String(stored));
       this.token = newToken();
-      return new Tenure(this.session, holder, this.target, note);
+      return new SinkOwner(this.session, holder, this.target, progress);
     } catch (error) {
       holder.stop();
       throw error;
     }
   }
 
-  private async firstNote(): Promise<Note> {
+  private async firstNote(): Promise<Progress> {
     const starts = (await streamsOf(this.session.engine)).map((stream) => stream.start(this.settings.since));
     return { cursor: encodeCursor(await Promise.all(starts)), exported: 0, missed: 0 };
   }
 
-  private async exportWith(tenure: Tenure): Promise<void> {
+  private async exportWith(owner: SinkOwner): Promise<void> {
     const { follow, filter } = this.settings;
     if (!follow) {
       const ends = (await streamsOf(this.session.engine)).map((stream) => stream.end());
       this.goal ??= encodeCursor(await Promise.all(ends));
     }
-    await tenure.begin();
+    await owner.begin();
     while (!this.isStopping) {
-      for await (const batch of tenure.batches(filter)) {
-        await this.afterBatch(batch, await tenure.deliver(batch));
+      for await (const batch of owner.batches(filter)) {
+        await this.afterBatch(batch, await owner.deliver(batch));
         if (this.isStopping || (this.goal !== undefined && hasReached(batch.cursor, this.goal))) return;
       }
       if (!follow) return;
@@ -184,11 +184,11 @@ export class Exporter {
       : new OnceguardError("HANDLER_FAILED", `Cannot export to ${this.name}: ${messageOf(thrown)}`, { cause: thrown });
     if (error.code === "CLOSED") this.stopping.abort();
 
-    const wasReplaced = error.code === "LEASE_LOST" || this.tenure?.isTrusted === false;
+    const wasReplaced = error.code === "LEASE_LOST" || this.owner?.isTrusted === false;
     if (wasReplaced) {
-      await this.tenure?.end();
-      this.tenure = undefined;
-    } else if (!isTransient(error)) await this.tenure?.report(error).catch(() => {}); // the warning below says the same
+      await this.owner?.end();
+      this.owner = undefined;
+    } else if (!isTransient(error)) await this.owner?.report(error).catch(() => {}); // the warning below says the same
 
     if (this.failures === 0) this.failingSince = performance.now();
     const canPass = wasReplaced || (isOurs ? isTransient(thrown) : this.target.isTransient(thrown));

@@ -1,10 +1,10 @@
 -- Logs an event whose change was made elsewhere. Payload: the JSON array [outcome, fence, tally].
-steps['note'] = function(_, _, _, payload)
+operations['note'] = function(_, _, _, payload)
   return unpack(cjson.decode(payload))
 end
 
 -- Does nothing, for the sake of what every reply says.
-steps['probe'] = function()
+operations['probe'] = function()
   logged = false
   return 'ok'
 end

@@ -1,8 +1,9 @@
-// Runs a request: as one step where an item's keys can be reached together, and as ordered steps across shards.
+// Runs a request: as one operation where an item's keys can be reached together, and as ordered operations across shards.
+
+import { MAX_UNANSWERED } from "../engine/batcher.js";
 import type { Engine } from "../engine/engine.js";
-import { MAX_UNANSWERED } from "../engine/lane.js";
+import { Params, type Result } from "../engine/operation.js";
 import { Program } from "../engine/program.js";
-import { type Result, Terms } from "../engine/step.js";
 import type { Store } from "../engine/store.js";
 import { recordsLua } from "../lease/fragments.js";
 import type { Plan } from "./plan.js";
@@ -22,11 +23,11 @@ const TRACKER = new Program(
   { lua },
 );
 
-let stepCount = 0;
+let operationCount = 0;
 
 /** "#" and 15 digits. Receipts are kept for each client, so a rising number is unique enough. */
 function nextToken(): string {
-  return `#${100_000_000_000_000 + ++stepCount}`;
+  return `#${100_000_000_000_000 + ++operationCount}`;
 }
 
 export interface Job {
@@ -56,15 +57,15 @@ export function runAtOnce(engine: Engine, store: Store, job: Job): Promise<Answe
   const { request, plan } = job;
   const { key } = request;
   const sibling = siblingOf(request);
-  const step = {
+  const operation = {
     key: `track:${key}`,
     token: nextToken(),
-    terms: plan.terms,
+    params: plan.params,
     payload: payloadOf(job),
     touches: sibling === undefined ? [key] : [key, sibling],
     order: request.stem,
   };
-  return engine.run(TRACKER, step, store.beside(key));
+  return engine.run(TRACKER, operation, store.partitionNear(key));
 }
 
 /**
@@ -74,11 +75,11 @@ export function runAtOnce(engine: Engine, store: Store, job: Job): Promise<Answe
 export async function runInOrder(engine: Engine, store: Store, job: Job): Promise<Answer> {
   const { request, plan } = job;
   const payload = payloadOf(job);
-  const { fields, startsWork } = plan.terms;
-  const run = (step: string, key: string): Promise<Answer> => {
-    const terms = new Terms({ ...fields, step, alone: true }, startsWork && step === fields.action);
-    const part = { key: `track:${key}`, token: nextToken(), terms, payload, touches: [key], order: request.stem };
-    return engine.run(TRACKER, part, store.beside(key));
+  const { fields, startsWork } = plan.params;
+  const run = (operation: string, key: string): Promise<Answer> => {
+    const params = new Params({ ...fields, operation, alone: true }, startsWork && operation === fields.action);
+    const part = { key: `track:${key}`, token: nextToken(), params, payload, touches: [key], order: request.stem };
+    return engine.run(TRACKER, part, store.partitionNear(key));
   };
 
   const sibling = siblingOf(request);
@@ -101,7 +102,7 @@ export async function runInOrder(engine: Engine, store: Store, job: Job): Promis
   }
 
   await Promise.all([
-    store.note(`track:${request.key}`, fields, answer.outcome),
+    store.logEvent(`track:${request.key}`, fields, answer.outcome),
     engine.connection.callPipelined("PUBLISH", [plan.channel, recordOf(job, answer.outcome)]).catch(engine.warn),
   ]);
   return answer;

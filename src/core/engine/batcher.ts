@@ -1,14 +1,14 @@
-// Steps issued together travel in one script call. Two calls are kept in flight, each with about half of what is
-// outstanding, so that Node prepares one while Redis runs the other. A lone step leaves at the end of its tick.
+// Operations issued together travel in one script call. Two calls are kept in flight, each with about half of what is
+// outstanding, so that Node prepares one while Redis runs the other. A lone operation leaves at the end of its tick.
 // With only two, a distant Redis would sit idle, so more follow when replies take long or full batches are waiting.
 
 import { performance } from "node:perf_hooks";
 import { hasCode, isTransient, OnceguardError } from "../errors.js";
 import { Refusal, refusal } from "../redis/faults.js";
 import { retryDelay } from "../time.js";
-import { type BatchReply, FIRST_DETAIL, MAX_STEPS, type Results } from "./frame.js";
+import { type BatchReply, FIRST_DETAIL, MAX_OPERATIONS, type Results } from "./frame.js";
+import type { Operation, Receiver } from "./operation.js";
 import { giveUp, Outbox, type Pending } from "./outbox.js";
-import type { Receiver, Step } from "./step.js";
 
 const USUAL_IN_FLIGHT = 2;
 const MOST_IN_FLIGHT = 8;
@@ -16,11 +16,11 @@ const MOST_IN_FLIGHT = 8;
 const DISTANT = 0.4;
 /** After this many milliseconds a reply is likely to be there, unread, behind work that keeps the event loop. */
 const OVERDUE = 50;
-/** The most steps that a lane has in flight, unless its program is deep. */
-export const MAX_UNANSWERED = USUAL_IN_FLIGHT * MAX_STEPS;
-/** Splitting fewer steps gains less than the second call costs, which is more where it may wait for a disk. */
-const MIN_STEPS = 16;
-const MIN_STEPS_TO_DISK = 128;
+/** The most operations that a batcher has in flight, unless its program is for high volume. */
+export const MAX_UNANSWERED = USUAL_IN_FLIGHT * MAX_OPERATIONS;
+/** Splitting fewer operations gains less than the second call costs, which is more where it may wait for a disk. */
+const MIN_OPERATIONS = 16;
+const MIN_OPERATIONS_TO_DISK = 128;
 
 export interface Answer {
   reply: BatchReply;
@@ -31,22 +31,22 @@ export interface Answer {
 
 interface Carrier {
   send(batch: readonly Pending[]): Promise<Answer>;
-  /** For how many milliseconds a step is sent again while Redis does not answer. */
+  /** For how many milliseconds an operation is sent again while Redis does not answer. */
   patience: number;
-  isDeep: boolean;
+  isHighVolume: boolean;
   writesToDisk: boolean;
 }
 
-/** The steps of one program for one partition. */
-export class Lane {
+/** The operations of one program for one partition. */
+export class Batcher {
   private readonly outbox = new Outbox();
   private batchesInFlight = 0;
-  private stepsInFlight = 0;
+  private operationsInFlight = 0;
   private lastSentAt = 0;
   private looksThisTick = false;
   private isGathering = false;
   private isDistant = false;
-  /** Steps whose batch got no answer. Nothing else leaves before they do, which keeps the order. */
+  /** Operations whose batch got no answer. Nothing else leaves before they do, which keeps the order. */
   private unanswered: Pending[] = [];
   private resendTimer: NodeJS.Timeout | undefined;
   private resends = 0;
@@ -54,15 +54,15 @@ export class Lane {
   constructor(private readonly carrier: Carrier) {}
 
   get isIdle(): boolean {
-    return this.outbox.length + this.stepsInFlight + this.unanswered.length === 0;
+    return this.outbox.length + this.operationsInFlight + this.unanswered.length === 0;
   }
 
-  submit(step: Step, receiver: Receiver): void {
-    this.outbox.push({ step, receiver, troubledSince: 0, resent: false, maxBatch: MAX_STEPS });
+  submit(operation: Operation, receiver: Receiver): void {
+    this.outbox.push({ operation, receiver, troubledSince: 0, resent: false, maxBatch: MAX_OPERATIONS });
     this.schedule();
   }
 
-  /** Fails every step that is not in flight. */
+  /** Fails every operation that is not in flight. */
   abandon(error: OnceguardError): void {
     clearTimeout(this.resendTimer);
     this.resendTimer = undefined;
@@ -72,8 +72,8 @@ export class Lane {
   private get mayStartBatch(): boolean {
     if (this.batchesInFlight < USUAL_IN_FLIGHT) return true;
     if (this.batchesInFlight >= MOST_IN_FLIGHT) return false;
-    if (this.carrier.isDeep && this.outbox.length >= MAX_STEPS) return true;
-    return this.isDistant && this.stepsInFlight + MAX_STEPS <= MAX_UNANSWERED;
+    if (this.carrier.isHighVolume && this.outbox.length >= MAX_OPERATIONS) return true;
+    return this.isDistant && this.operationsInFlight + MAX_OPERATIONS <= MAX_UNANSWERED;
   }
 
   private schedule(): void {
@@ -84,10 +84,10 @@ export class Lane {
 
   private readonly look = (): void => {
     this.looksThisTick = false;
-    if (this.batchesInFlight === 0 || (this.outbox.length >= MIN_STEPS && this.mayStartBatch)) this.flush();
+    if (this.batchesInFlight === 0 || (this.outbox.length >= MIN_OPERATIONS && this.mayStartBatch)) this.flush();
     // The end of one piece of work must not wait until all the pieces after it have had the event loop.
     else if (performance.now() - this.lastSentAt > OVERDUE) this.sendPastLimit();
-    // While Redis is busy anyway, a few steps wait for the others that this turn of the event loop brings.
+    // While Redis is busy anyway, a few operations wait for the others that this turn of the event loop brings.
     else if (!this.isGathering && this.mayStartBatch) {
       this.isGathering = true;
       setImmediate(this.flushGathered);
@@ -100,16 +100,19 @@ export class Lane {
   };
 
   private flush(): void {
-    const half = Math.ceil((this.outbox.length + this.stepsInFlight) / USUAL_IN_FLIGHT);
-    const size = Math.min(Math.max(half, this.carrier.writesToDisk ? MIN_STEPS_TO_DISK : MIN_STEPS), MAX_STEPS);
+    const half = Math.ceil((this.outbox.length + this.operationsInFlight) / USUAL_IN_FLIGHT);
+    const size = Math.min(
+      Math.max(half, this.carrier.writesToDisk ? MIN_OPERATIONS_TO_DISK : MIN_OPERATIONS),
+      MAX_OPERATIONS,
+    );
     while (this.mayStartBatch && this.sendNext(size));
   }
 
   private sendPastLimit(): void {
-    if (this.stepsInFlight + MIN_STEPS <= MAX_UNANSWERED) this.sendNext(MIN_STEPS);
+    if (this.operationsInFlight + MIN_OPERATIONS <= MAX_UNANSWERED) this.sendNext(MIN_OPERATIONS);
   }
 
-  /** False if no step can leave now. */
+  /** False if no operation can leave now. */
   private sendNext(size: number): boolean {
     if (this.outbox.length === 0 || this.unanswered.length > 0) return false;
     const batch = this.outbox.nextBatch(size);
@@ -117,7 +120,7 @@ export class Lane {
     const sentAt = performance.now();
     this.lastSentAt = sentAt;
     this.batchesInFlight++;
-    this.stepsInFlight += batch.length;
+    this.operationsInFlight += batch.length;
     this.carrier.send(batch).then(
       (answer) => {
         this.deliver(batch, answer, sentAt);
@@ -133,7 +136,7 @@ export class Lane {
 
   private landed(batch: Pending[]): void {
     this.batchesInFlight--;
-    this.stepsInFlight -= batch.length;
+    this.operationsInFlight -= batch.length;
     this.outbox.landed(batch);
     if (this.unanswered.length === 0) {
       if (this.outbox.length > 0) this.schedule();
@@ -163,15 +166,15 @@ export class Lane {
       if (outcome === "full") giveUp(pending, outOfMemory());
       else if (outcome === "error") giveUp(pending, refusal(String(detail)));
       else if (outcome === "late") again.push(pending);
-      else if (outcome === "missing" && pending.step.parcel !== undefined)
-        this.outbox.push({ ...pending, step: pending.step.parcel.otherwise });
+      else if (outcome === "missing" && pending.operation.large !== undefined)
+        this.outbox.push({ ...pending, operation: pending.operation.large.otherwise });
       else if (unconfirmed !== undefined && (results.isLogged(index) || mayHaveWritten(pending))) {
         pending.resent = true;
         again.push(pending);
       } else {
         const { resent } = pending;
-        const [fence, tally] = [results.fence(index), results.tally(index)];
-        pending.receiver.resolve({ outcome, fence, tally, detail, extraEvents, now, sentAt, readAt, resent });
+        const [fence, count] = [results.fence(index), results.count(index)];
+        pending.receiver.resolve({ outcome, fence, count, detail, extraEvents, now, sentAt, readAt, resent });
       }
     }
     if (again.length > 0) this.holdBack(again, unconfirmed ?? tooLate(), sentAt);
@@ -181,13 +184,13 @@ export class Lane {
   private fail(batch: Pending[], error: unknown, sentAt: number): void {
     if (error instanceof OnceguardError && error.outcomeUnknown) for (const pending of batch) pending.resent = true;
     if (isTransient(error)) this.holdBack(batch, error, sentAt);
-    else if (batch.length > 1 && mayConcernOneStep(error)) {
+    else if (batch.length > 1 && mayConcernOneOperation(error)) {
       for (const pending of batch) pending.maxBatch = Math.ceil(batch.length / 2);
       this.outbox.putBack(batch);
     } else for (const pending of batch) giveUp(pending, hasCode(error, "OUT_OF_MEMORY") ? outOfMemory() : error);
   }
 
-  /** Keeps steps for another try. Each sees at least two, so one lost reply never fails a call. */
+  /** Keeps operations for another try. Each sees at least two, so one lost reply never fails a call. */
   private holdBack(batch: Pending[], error: OnceguardError, sentAt: number): void {
     const now = performance.now();
     const stillHopeful = (pending: Pending, since: number): boolean => {
@@ -202,7 +205,7 @@ export class Lane {
 }
 
 /** Redis refuses a whole call for one key that the user may not touch, and a proxy for one value that is too large. */
-function mayConcernOneStep(error: unknown): boolean {
+function mayConcernOneOperation(error: unknown): boolean {
   return error instanceof Refusal && (error.code === "PERMISSION_DENIED" || error.code === "REDIS_ERROR");
 }
 
@@ -217,7 +220,7 @@ function tooLate(): OnceguardError {
   return new OnceguardError("TIMEOUT", "The claim reached Redis only after the time-out, and was not granted.");
 }
 
-/** Of a step that logged nothing. Looking at a key needs no replica; the repeat of a change does. */
-function mayHaveWritten({ step, resent }: Pending): boolean {
-  return resent || step.token !== undefined || step.terms.startsWork;
+/** Of an operation that logged nothing. Looking at a key needs no replica; the repeat of a change does. */
+function mayHaveWritten({ operation, resent }: Pending): boolean {
+  return resent || operation.token !== undefined || operation.params.startsWork;
 }

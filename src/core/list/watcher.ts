@@ -1,7 +1,7 @@
 // Producers need nothing but LPUSH, so only a blocking command can tell an idle consumer of a value. Redis 6.0 has none
 // that leaves the list alone: BRPOPLPUSH moves the value to a list of ours, `arrived`, which every take empties first.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Lookout } from "../delivery/intake.js";
+import type { Watcher } from "../delivery/intake.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { hasCode, isTransient } from "../errors.js";
 import type { Connection } from "../redis/connection.js";
@@ -9,7 +9,7 @@ import type { Connection } from "../redis/connection.js";
 const BLOCK_SECONDS = 5;
 const RETRY_DELAY = 200;
 
-export class ListLookout implements Lookout {
+export class ListWatcher implements Watcher {
   private connection: Promise<Connection> | undefined;
   private closing: Promise<void> | undefined;
 

@@ -1,4 +1,4 @@
-// One exporter's time as a sink's owner. A batch is written between two saves of the note: the first says that it may
+// One exporter's time as a sink's owner. A batch is written between two saves of the progress: the first says that it may
 // be in the target, the second that it is. Whoever finds only the first asks the target which rows arrived.
 import { messageOf } from "../../errors.js";
 import { type Holder, leaseLost } from "../../lease/holder.js";
@@ -6,7 +6,7 @@ import type { Session } from "../../session.js";
 import { readPages } from "../pages.js";
 import { hasReached } from "../stream.js";
 import type { AuditEvent, AuditGap, AuditOptions } from "../types.js";
-import { type Note, runSinkStep, SINK } from "./note.js";
+import { type Progress, runSinkOperation, SINK } from "./progress.js";
 import type { SinkTarget, SinkTurn } from "./types.js";
 
 /** A filter that matches little still moves the position now and then. */
@@ -24,14 +24,14 @@ export function missedIn(gaps: AuditGap[]): number {
   return gaps.reduce((sum, gap) => sum + (gap.missed ?? 0), 0);
 }
 
-export class Tenure {
+export class SinkOwner {
   private readonly turn: SinkTurn;
 
   constructor(
     private readonly session: Session,
     private readonly holder: Holder,
     private readonly target: SinkTarget,
-    public note: Note,
+    public progress: Progress,
   ) {
     const confirm = (): void => {
       if (!holder.isTrusted) throw leaseLost(holder.key);
@@ -45,11 +45,11 @@ export class Tenure {
 
   /** Shows that the target can be written to, even with nothing to write. */
   async begin(): Promise<void> {
-    await this.save(this.note);
+    await this.save(this.progress);
     // A torn row has to be dealt with before anything else looks at the target.
-    if (this.note.doubt !== undefined) return;
+    if (this.progress.doubt !== undefined) return;
     await this.target.prepare(this.turn);
-    if (this.note.lastError !== undefined) await this.save({ ...this.note, lastError: undefined });
+    if (this.progress.lastError !== undefined) await this.save({ ...this.progress, lastError: undefined });
   }
 
   /** What follows the position, in batches. The first covers all that is in doubt. */
@@ -59,7 +59,7 @@ export class Tenure {
     this.turn.confirm();
     for await (const { events, gap, cursor } of readPages(this.session.engine, {
       ...filter,
-      after: this.note.cursor,
+      after: this.progress.cursor,
     })) {
       batch ??= { events: [], gaps: [], cursor };
       batch.cursor = cursor;
@@ -68,7 +68,7 @@ export class Tenure {
         batch.events.push(this.rowFor(gap));
       }
       for (const event of events) batch.events.push(event);
-      const { doubt } = this.note;
+      const { doubt } = this.progress;
       const isFull = ++pages >= MAX_PAGES_PER_BATCH || batch.events.length >= this.target.batchSize;
       if (isFull && (doubt === undefined || hasReached(cursor, doubt.until))) {
         yield batch;
@@ -81,7 +81,7 @@ export class Tenure {
   /** Returns how many rows it wrote. */
   async deliver({ events, gaps, cursor }: Batch): Promise<number> {
     const { target, turn } = this;
-    const marks = this.note.doubt?.marks ?? [];
+    const marks = this.progress.doubt?.marks ?? [];
     let unwritten = events;
     if (marks.length > 0) {
       const found = new Set(await target.find(new Set(events.map(({ id }) => id)), marks, turn));
@@ -90,16 +90,16 @@ export class Tenure {
     if (unwritten.length > 0) {
       const mark = await target.prepare(turn);
       await this.save({
-        ...this.note,
+        ...this.progress,
         doubt: { until: cursor, marks: [...new Set([...marks, mark])].slice(-MAX_MARKS) },
       });
       await target.write(unwritten, turn);
     }
     await this.save({
       cursor,
-      exported: this.note.exported + events.length,
-      missed: this.note.missed + missedIn(gaps),
-      lastExportAt: events.length > 0 ? new Date().toISOString() : this.note.lastExportAt,
+      exported: this.progress.exported + events.length,
+      missed: this.progress.missed + missedIn(gaps),
+      lastExportAt: events.length > 0 ? new Date().toISOString() : this.progress.lastExportAt,
     });
     return unwritten.length;
   }
@@ -107,20 +107,20 @@ export class Tenure {
   /** Leaves the error for operators. */
   report(error: unknown): Promise<void> {
     const lastError = { message: messageOf(error).slice(0, MAX_ERROR_LENGTH), time: new Date().toISOString() };
-    return this.save({ ...this.note, lastError });
+    return this.save({ ...this.progress, lastError });
   }
 
   /** If Redis does not hear of it, the lease runs out. */
   async end(): Promise<void> {
-    await this.holder.finish(SINK, this.session.terms({ action: "sink.release" })).catch(() => {});
+    await this.holder.finish(SINK, this.session.params({ action: "sink.release" })).catch(() => {});
   }
 
-  private async save(note: Note): Promise<void> {
+  private async save(progress: Progress): Promise<void> {
     const { key, token } = this.holder;
-    const terms = this.session.terms({ action: "sink.save" });
-    const { outcome } = await runSinkStep(this.session, { key, token, terms, payload: JSON.stringify(note) });
+    const params = this.session.params({ action: "sink.save" });
+    const { outcome } = await runSinkOperation(this.session, { key, token, params, payload: JSON.stringify(progress) });
     if (outcome === "lost") throw leaseLost(key);
-    this.note = note;
+    this.progress = progress;
   }
 
   private rowFor({ id, time, missed }: AuditGap): AuditEvent {

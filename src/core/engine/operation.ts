@@ -1,31 +1,31 @@
 /** What a script can reply with. Read a number with `Number`: where Lua has floats, as on Dragonfly, one comes as text. */
 export type Reply = Buffer | number | null | Reply[];
 
-export interface TermsFields {
-  /** "feature.verb": names the step in the script and the event in the audit log. */
+export interface ParamsFields {
+  /** "feature.verb": names the operation in the script and the event in the audit log. */
   action: string;
-  /** The step to run, where it is not the one that `action` names. */
-  step?: string;
+  /** The operation to run, where it is not the one that `action` names. */
+  operation?: string;
   who?: string;
   link?: string;
-  /** What the audit log calls the step's tally. Default "attempt". */
-  tally?: "attempt" | "count";
+  /** The operation's count is a number of values, and not of attempts. */
+  countsValues?: boolean;
   /** Shown with the audit event. */
   detail?: Record<string, string | number | boolean>;
   [setting: string]: unknown;
 }
 
 /**
- * The part of a step that many steps share: what to do, for whom, with which settings. It travels once per batch, and
+ * The part of an operation that many operations share: what to do, for whom, with which settings. It travels once per batch, and
  * is copied to the audit log, so it never holds a token, result or payload. Its strings must be well-formed Unicode.
  */
-export class Terms {
+export class Params {
   readonly text: string;
   readonly asksForLease: boolean;
 
-  /** `startsWork` marks steps that are refused on a closing guard, and on a server that may evict their records. */
+  /** `startsWork` marks operations that are refused on a closing guard, and on a server that may evict their records. */
   constructor(
-    readonly fields: TermsFields,
+    readonly fields: ParamsFields,
     readonly startsWork: boolean = false,
   ) {
     this.text = JSON.stringify(fields);
@@ -34,31 +34,31 @@ export class Terms {
 }
 
 /** One atomic operation. It may be sent again after a lost reply, so repeating it must do no harm. */
-export interface Step {
+export interface Operation {
   /** "kind:key". The field of the partition's hashes, and the key of the audit event. */
   key: string;
-  terms: Terms;
+  params: Params;
   /** From `newToken`. */
   token?: string;
   payload?: string | Buffer;
   /** What it costs Redis besides its key and payload, counted in bytes. It makes its batch end sooner. */
   weight?: number;
-  /** A large value that is sent ahead; see parcels.ts. If the step answers "missing", `otherwise` runs in its place. */
-  parcel?: { name: string; value: Buffer; otherwise: Step };
-  /** Redis keys that the step uses besides the program's own. They must lie in the partition's slot. */
+  /** A large value that is sent ahead; see large-values.ts. If the operation answers "missing", `otherwise` runs in its place. */
+  large?: { name: string; value: Buffer; otherwise: Operation };
+  /** Redis keys that the operation uses besides the program's own. They must lie in the partition's slot. */
   touches?: readonly string[];
-  /** Steps of one program that have the same text here take effect in the order in which they were run. */
+  /** Operations of one program that have the same text here take effect in the order in which they were run. */
   order?: string | undefined;
 }
 
-/** An event that a script logged besides those of its steps. */
+/** An event that a script logged besides those of its operations. */
 export type ExtraEvent = [action: string, key: string, outcome: string, fence: string, attempt: number];
 
 export interface Result {
   outcome: string;
   /** 0 for none. */
   fence: number;
-  tally: number;
+  count: number;
   detail: Reply | undefined;
   /** Those of its whole batch. */
   extraEvents: readonly ExtraEvent[];
@@ -68,11 +68,11 @@ export interface Result {
   sentAt: number;
   /** `performance.now()` when the reply was read. */
   readAt: number;
-  /** An earlier copy of the step may have taken effect. */
+  /** An earlier copy of the operation may have taken effect. */
   resent: boolean;
 }
 
-/** Is told how a step went, once. It stands in for a promise where each one counts, and must not throw. */
+/** Is told how an operation went, once. It stands in for a promise where each one counts, and must not throw. */
 export interface Receiver<Answer = Result> {
   resolve(result: Answer): void;
   reject(error: unknown): void;

@@ -1,5 +1,5 @@
 /** First in, first out. `Array.shift` takes time in proportion to the length once an array is large; this does not. */
-export class Queue<T> {
+export class Fifo<T> {
   private items: (T | undefined)[] = [];
   private head = 0;
 

@@ -1,15 +1,15 @@
 /** How far a partition's stored state is known to have come. */
 interface Mark {
   /** When the state was created; 0 if there is none. */
-  born: number;
+  createdAt: number;
   /** How many events it had logged. */
   events: number;
 }
 
-const NOTHING: Mark = { born: 0, events: 0 };
+const NOTHING: Mark = { createdAt: 0, events: 0 };
 
 /** Notices a server that shows less than it has shown before: it came back empty, or without its latest writes. */
-export class Watermark {
+export class LossDetector {
   known: Mark = NOTHING;
 
   /**
@@ -17,10 +17,11 @@ export class Watermark {
    * one is compared with what was `known` when its batch left. `isLasting`: a failover would keep what it shows.
    */
   reveals(knownBefore: Mark, seen: Mark, isLasting: boolean): boolean {
-    if (this.known.born !== knownBefore.born || this.known.events < knownBefore.events) return false;
-    const isLoss = knownBefore.born !== 0 && (seen.born !== knownBefore.born || seen.events < knownBefore.events);
+    if (this.known.createdAt !== knownBefore.createdAt || this.known.events < knownBefore.events) return false;
+    const isLoss =
+      knownBefore.createdAt !== 0 && (seen.createdAt !== knownBefore.createdAt || seen.events < knownBefore.events);
     if (isLoss) this.known = NOTHING;
-    if (isLasting && seen.born !== 0 && seen.events >= this.known.events) this.known = seen;
+    if (isLasting && seen.createdAt !== 0 && seen.events >= this.known.events) this.known = seen;
     return isLoss;
   }
 }

@@ -1,6 +1,6 @@
+import type { Operation, Result } from "../../engine/operation.js";
 import type { Partition } from "../../engine/partition.js";
 import { Program } from "../../engine/program.js";
-import type { Result, Step } from "../../engine/step.js";
 import { leaseLua } from "../../lease/fragments.js";
 import type { Session } from "../../session.js";
 import lua from "./sink.lua";
@@ -9,7 +9,7 @@ import type { SinkState } from "./types.js";
 export const SINK: Program = new Program(leaseLua, { lua, keys: ["sinks"] });
 
 /** What Redis keeps for a sink, as JSON. */
-export interface Note extends Pick<SinkState, "exported" | "missed" | "lastExportAt" | "lastError"> {
+export interface Progress extends Pick<SinkState, "exported" | "missed" | "lastExportAt" | "lastError"> {
   /** Every event up to here is in the target. */
   cursor: string;
   /** Saved before a write and dropped after it: events up to `until` may be in the target, at one of the marks. */
@@ -21,6 +21,6 @@ export async function homeOf({ engine }: Session): Promise<Partition> {
   return (await engine.open()).partitions[0] as Partition;
 }
 
-export async function runSinkStep(session: Session, step: Step): Promise<Result> {
-  return session.engine.run(SINK, step, await homeOf(session));
+export async function runSinkOperation(session: Session, operation: Operation): Promise<Result> {
+  return session.engine.run(SINK, operation, await homeOf(session));
 }

@@ -1,9 +1,9 @@
-import { Queue } from "../engine/queue.js";
+import { Fifo } from "../fifo.js";
 
 /** Starts tasks in order, as long as the sizes of those under way add up to less than a limit. */
-export class Budget {
+export class SizeLimit {
   private spent = 0;
-  private readonly waiting = new Queue<{ size: number; start(): void }>();
+  private readonly waiting = new Fifo<{ size: number; start(): void }>();
 
   constructor(private readonly limit: number) {}
 

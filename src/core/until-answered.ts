@@ -4,7 +4,10 @@ import { isTransient, type OnceguardError } from "./errors.js";
 const PAUSE = 200;
 
 /** Tries until Redis answers, or until `goesOn` says no to one of its faults. `attempt` must be safe to repeat. */
-export async function insist<T>(attempt: () => Promise<T>, goesOn: (fault: OnceguardError) => boolean): Promise<T> {
+export async function untilAnswered<T>(
+  attempt: () => Promise<T>,
+  goesOn: (fault: OnceguardError) => boolean,
+): Promise<T> {
   for (;;) {
     try {
       return await attempt();
