@@ -1,4 +1,4 @@
-// npm run bench [-- SUITE... --seconds N --rounds N --only TEXT]
+// npm run bench [-- SUITE... --seconds N --rounds N --only TEXT --against DIST]
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { cpus } from "node:os";
@@ -10,6 +10,10 @@ const all = readdirSync("suites").map((file) => file.replace(/\.js$/, ""));
 const unknown = settings.suites.find((name) => !all.includes(name));
 if (unknown !== undefined) {
   console.error(`There is no suite "${unknown}". There are: ${all.join(", ")}.`);
+  process.exit(2);
+}
+if (settings.against && !existsSync(`${settings.against}/index.js`)) {
+  console.error(`--against must name the dist folder of a build, and ${settings.against} has no index.js.`);
   process.exit(2);
 }
 if (!existsSync("node_modules")) execFileSync("npm", ["ci", "--ignore-scripts"], { stdio: "inherit" });

@@ -13,8 +13,8 @@ async function repeat(read, { count, seconds, oneKey }) {
 }
 
 export const contenders = {
-  onceguard({ url }) {
-    const fresh = freshGuards(url);
+  onceguard(place) {
+    const fresh = freshGuards(place);
     return {
       async read(parameters) {
         const { count, stem, inFlight, oneKey } = parameters;

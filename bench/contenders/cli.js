@@ -1,7 +1,7 @@
 // Each command of ours beside the nearest thing that needs no Onceguard. A job has the two lines of shell, `ours` and
 // `peer`, in which $OG and $RC are our program and redis-cli, both with the server's address. Each copy that runs has
-// its own name in $K. `lines` are the standard input of ours and `commands` that of the peer.
-import { connect } from "../../dist/index.js";
+// its own name in $K, and $NS is the namespace. `lines` are the standard input of ours and `commands` that of the peer.
+import { builds, withGuard } from "../harness/builds.js";
 import { closedLoop } from "../harness/load.js";
 import { keyOf } from "./clients.js";
 
@@ -24,11 +24,6 @@ function* chunks(values, size) {
   for (let start = 0; start < values.length; start += size) yield values.slice(start, start + size);
 }
 
-async function withGuard(address, namespace, use) {
-  const guard = await connect(address, { namespace });
-  await use(guard).finally(() => guard.close());
-}
-
 const guards = [
   ...STEMS.map(([label, stem]) => ({
     label: `once, new key${label}`,
@@ -39,7 +34,7 @@ const guards = [
     label: "once, duplicate",
     ours: "$OG once $K -- true",
     peer: "$RC SET $K running NX",
-    before: ({ address }, key) => withGuard(address, "default", (guard) => guard.once(key, () => {})),
+    before: ({ address, build }, key) => withGuard(build, address, (guard) => guard.once(key, () => {})),
   },
   { label: "lock", ours: "$OG lock $K -- true", peer: "flock -n $K.lock true" },
   {
@@ -47,8 +42,8 @@ const guards = [
     label: "schedule, start to first run",
     ours: "$OG schedule $K --cron '0 0 29 2 *' -- sh -c 'kill $PPID'",
     peer: "flock -n $K.lock sh -c true",
-    before: ({ address }, name) =>
-      withGuard(address, "default", async (guard) => {
+    before: ({ address, build }, name) =>
+      withGuard(build, address, async (guard) => {
         await (await guard.schedule(name, { cron: "0 0 29 2 *" }, () => {})).stop();
         await guard.schedule.runNow(name);
       }),
@@ -120,25 +115,25 @@ tracking.push({
 
 /** These only read, so `once` sets them up for all turns: as many leases and events, and a plain hash and stream of the same. */
 const readings = [1, MANY].flatMap((count) => {
-  const namespace = `reading${count}`;
+  const name = `reading${count}`;
   const once = async ({ address, client }) => {
-    await withGuard(address, namespace, (guard) =>
-      closedLoop((index) => guard.lock.claim(keyOf(index), { lease: "1h" }), { inFlight: 512, count }),
-    );
+    const claimAll = (guard) =>
+      closedLoop((index) => guard.lock.claim(keyOf(index), { lease: "1h" }), { inFlight: 512, count });
+    for (const build of builds) await withGuard(build, address, claimAll, { namespace: `${build.namespace}-${name}` });
     const pipeline = client.pipeline();
     for (let index = 0; index < count; index++) {
       const text = JSON.stringify({ action: "lock.claim", key: keyOf(index), fence: 1.7e15 + index, who: "host:4711" });
-      pipeline.hset(`${namespace}-hash`, keyOf(index), text).xadd(`${namespace}-stream`, "*", "event", text);
+      pipeline.hset(`${name}-hash`, keyOf(index), text).xadd(`${name}-stream`, "*", "event", text);
     }
     await pipeline.exec();
   };
   return [
-    ["audit", `XRANGE ${namespace}-stream - +`],
-    ["audit --json", `XRANGE ${namespace}-stream - +`],
-    ["status", `HGETALL ${namespace}-hash`],
+    ["audit", `XRANGE ${name}-stream - +`],
+    ["audit --json", `XRANGE ${name}-stream - +`],
+    ["status", `HGETALL ${name}-hash`],
   ].map(([command, peer]) => ({
     label: `${command}, ${count.toLocaleString("en")}`,
-    ours: `$OG --namespace ${namespace} ${command}`,
+    ours: `$OG --namespace $NS-${name} ${command}`,
     peer: `$RC ${peer}`,
     bytes: count * 50,
     once,

@@ -1,21 +1,21 @@
-import { connect } from "../../dist/index.js";
+import { connectWith } from "../harness/builds.js";
 
 let namespaces = 0;
 
 /** Returns a function that gives a guard on a new namespace, and closes the one before: each turn has an empty server. */
-export function freshGuards(url, options = {}) {
+export function freshGuards({ url, build }) {
   let guard;
   return async () => {
     await guard?.close();
-    guard = await connect(url, { namespace: `bench${++namespaces}`, onWarning: () => {}, ...options });
+    guard = await connectWith(build, url, { namespace: `${build.namespace}${++namespaces}`, onWarning: () => {} });
     await guard.once.inspect("opens the namespace");
     return guard;
   };
 }
 
 /** Returns a function that gives one and the same guard, as the peers keep their client, once it has seen the emptied server. */
-export async function guardOn(url) {
-  const guard = await connect(url, { onWarning: () => {} });
+export async function guardOn({ url, build }) {
+  const guard = await connectWith(build, url, { onWarning: () => {} });
   return async () => {
     await guard.lock("opens the namespace", () => {});
     return guard;

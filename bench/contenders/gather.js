@@ -1,24 +1,26 @@
 import { closedLoop, drive, percentile } from "../harness/load.js";
+import { memberFor, openPool } from "../harness/pool.js";
 import { freshGuards, keyOf } from "./clients.js";
 
 const TEXT = "x".repeat(200);
 const QUIET = 5000;
 
-/** Opens every key, then times more values for them. Nothing becomes ready meanwhile. */
-async function adds(add, { keys, bytes = 200, stem, firstKey, ...load }) {
+/** Opens every key, then times more values for them. Nothing becomes ready meanwhile. `pool` has an add for each connection. */
+async function adds(pool, { keys, bytes = 200, stem, firstKey, ...load }) {
   const text = "x".repeat(bytes);
-  await closedLoop((index) => add(keyOf(firstKey + index, stem), text), { inFlight: 512, count: keys });
-  return () => drive((index) => add(keyOf(firstKey + ((index * 7919) % keys), stem), text), load);
+  const add = (index, lane) => memberFor(lane, pool)(keyOf(firstKey + index, stem), text);
+  await closedLoop(add, { inFlight: 512, count: keys });
+  return () => drive((index, lane) => add((index * 7919) % keys, lane), load);
 }
 
 export const contenders = {
-  onceguard({ url }) {
-    const fresh = freshGuards(url);
+  onceguard(place) {
+    const fresh = freshGuards(place);
     return {
       async add(parameters) {
         const gather = (await fresh()).gather("chat");
         await gather.consume(() => {}, { quiet: "1h" });
-        return adds((key, text) => gather.add(key, text), parameters);
+        return adds([(key, text) => gather.add(key, text)], parameters);
       },
 
       /** Lateness runs from the end of a key's quiet time to its handler. */
@@ -49,10 +51,12 @@ export const contenders = {
   // Its debounce keeps only a key's latest value, where a gather keeps them all.
   async "BullMQ debounce"({ url }) {
     const { Queue } = await import("bullmq");
-    const queue = new Queue("chat", { connection: { url } });
     const delay = 3_600_000;
-    const add = (id, text) =>
-      queue.add("value", text, { delay, deduplication: { id, ttl: delay, extend: true, replace: true } });
-    return { add: (parameters) => adds(add, parameters) };
+    const poolOf = await openPool(() => {
+      const queue = new Queue("chat", { connection: { url } });
+      return (id, text) =>
+        queue.add("value", text, { delay, deduplication: { id, ttl: delay, extend: true, replace: true } });
+    });
+    return { add: (parameters) => adds(poolOf(parameters.poolSize), parameters) };
   },
 };

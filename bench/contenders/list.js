@@ -1,4 +1,5 @@
 import { openLoop } from "../harness/load.js";
+import { memberFor, sharesOf } from "../harness/pool.js";
 import { freshGuards, keyOf } from "./clients.js";
 
 const CHUNK_BYTES = 200_000;
@@ -6,16 +7,21 @@ const CHUNK_BYTES = 200_000;
 /** `open(name, options, handler)` gives { pushMany, stop }. The time ends when the last value is acknowledged. */
 function works(open) {
   /** Also gives `handled(count)`, which resolves once that many values have reached the handler. */
-  async function start({ bytes, firstKey, stem = "jobs", concurrency, prefetch, through }) {
+  async function start({ bytes, firstKey, stem = "jobs", concurrency, prefetch, through, poolSize }) {
     const waiting = new Map();
     let count = 0;
-    const { pushMany, stop } = await open(stem + firstKey, { concurrency, prefetch, through }, async (value) => {
+    const handler = async (value) => {
       if (value.length === bytes) waiting.get(++count)?.();
-    });
+    };
+    // A pool is that many producers and consumers, which share the concurrency.
+    const openShare = (share) => open(stem + firstKey, { concurrency: share, prefetch, through }, handler);
+    const pool = await Promise.all(sharesOf(concurrency, poolSize).map(openShare));
+    let pushes = 0;
+    const pushMany = (values) => memberFor(pushes++, pool).pushMany(values);
     const handled = (goal) => count >= goal || new Promise((resolve) => waiting.set(goal, resolve));
     async function finish(pushed) {
       await handled(pushed);
-      await stop();
+      await Promise.all(pool.map(({ stop }) => stop()));
       if (count !== pushed) throw new Error(`${pushed} values were handled ${count} times.`);
       return { operations: count };
     }
@@ -78,8 +84,8 @@ const deliverers = {
 };
 
 export const contenders = {
-  onceguard({ url }) {
-    const fresh = freshGuards(url);
+  onceguard(place) {
+    const fresh = freshGuards(place);
     return works(async (name, { through = "list", ...options }, handler) =>
       deliverers[through](await fresh(), name, options, handler),
     );

@@ -1,4 +1,5 @@
 import { percentile } from "../harness/load.js";
+import { sharesOf } from "../harness/pool.js";
 import { freshGuards, keyOf } from "./clients.js";
 
 /** Collects how late each of the next `count` runs starts. Runs that were due while setting up do not count. */
@@ -25,8 +26,8 @@ function latenessMeter(count) {
 const names = ({ count, stem, firstKey }) => Array.from({ length: count }, (_, index) => keyOf(firstKey + index, stem));
 
 export const contenders = {
-  onceguard({ url }) {
-    const fresh = freshGuards(url);
+  onceguard(place) {
+    const fresh = freshGuards(place);
     return {
       async tick(parameters) {
         const { count, samples = count, every, together } = parameters;
@@ -46,18 +47,20 @@ export const contenders = {
     const connection = { host, port: Number(port) };
     return {
       async tick(parameters) {
-        const { count, samples = count, every, together, concurrency, firstKey } = parameters;
+        const { count, samples = count, every, together, concurrency, firstKey, poolSize } = parameters;
         const meter = latenessMeter(samples);
         const queue = new Queue(`bench${firstKey}`, { connection, defaultJobOptions: { removeOnComplete: true } });
         // A scheduler's job has the id "repeat:NAME:DUE".
         const work = async ({ id }) => meter.started(Number(id.split(":")[2]));
-        const worker = new Worker(queue.name, work, { connection, concurrency });
+        const workers = sharesOf(concurrency, poolSize).map(
+          (share) => new Worker(queue.name, work, { connection, concurrency: share }),
+        );
         const startDate = Date.now() + 2000;
         const add = (name) => queue.upsertJobScheduler(name, { every, ...(together && { startDate }) });
         // One at a time, as a loop over a table would, which also spreads their phases the most.
         if (together) await Promise.all(names(parameters).map(add));
         else for (const name of names(parameters)) await add(name);
-        return () => meter.measure(() => Promise.all([worker.close(), queue.close()]));
+        return () => meter.measure(() => Promise.all([...workers, queue].map((each) => each.close())));
       },
     };
   },

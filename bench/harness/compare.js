@@ -1,12 +1,18 @@
 import { fork } from "node:child_process";
 import { on, once } from "node:events";
+import { builds, other, ours } from "./builds.js";
 import { median } from "./load.js";
 import { printTable, verdict } from "./report.js";
 import { isChosen, settings } from "./settings.js";
+import { interleave } from "./turns.js";
 
-async function start(module, name, url, isOurs) {
-  const execArgv = settings.profile && isOurs ? ["--cpu-prof"] : [];
-  const child = fork(new URL("contender.js", import.meta.url), [String(module), name, url], { execArgv });
+/** The parameters that decide how long a turn takes. */
+const AMOUNTS = ["count", "samples", "keys", "most", "every"];
+
+async function start(module, { name, build }, url) {
+  const execArgv = settings.profile && build === ours ? ["--cpu-prof"] : [];
+  const args = [String(module), build ? ours.name : name, JSON.stringify({ url, build })];
+  const child = fork(new URL("contender.js", import.meta.url), args, { execArgv });
   const messages = on(child, "message", { close: ["exit"] });
   const next = async () => {
     const { value, done } = await messages.next();
@@ -37,9 +43,48 @@ async function measure(processes, redis, work, parameters) {
   };
 }
 
+/** The parameters of a turn that is `share` as long. */
+function shortened(parameters, share) {
+  const amounts = AMOUNTS.filter((name) => name in parameters);
+  return {
+    ...parameters,
+    ...Object.fromEntries(amounts.map((name) => [name, Math.ceil(parameters[name] * share)])),
+    seconds: parameters.seconds * share,
+  };
+}
+
+/** How many of a case's calls can be under way at once. A peer has no use for more connections than that. */
+const callersOf = ({ callers, inFlight, concurrency, rate }) => callers ?? inFlight ?? concurrency ?? rate ?? 1;
+
+async function rowsOf({ label, work, target, lowest, ...given }, contenders, redis, rounds) {
+  const parameters = { seconds: settings.seconds, ...given };
+  const score = (result) => (lowest ? 1 / result[lowest] : result.rate);
+  const entries = contenders.map(({ build, processes }) => ({
+    callers: build ? 1 : callersOf(parameters),
+    turn: ({ poolSize, share }) => measure(processes, redis, work, { ...shortened(parameters, share), poolSize }),
+  }));
+  const outcomes = await interleave(entries, rounds, score);
+  const scores = outcomes.map(({ runs }) => median(runs.map(score)));
+  const peerScores = scores.slice(builds.length);
+  return outcomes.map(({ poolSize, runs }, index) => {
+    const of = (field) => median(runs.map((result) => result[field]));
+    return {
+      case: index === 0 ? label : "",
+      contender: contenders[index].name,
+      connections: contenders[index].build ? "" : poolSize,
+      "per second": Math.round(of("rate")).toLocaleString("en"),
+      ...(lowest && { [lowest]: of(lowest).toFixed(1) }),
+      "Node µs": of("node").toFixed(1),
+      "Redis µs": of("redis").toFixed(1),
+      ratio: index === 0 && peerScores.length > 0 ? verdict(scores[0] / Math.max(...peerScores), target) : "",
+      ...(other && index === 0 && { "to other build": verdict(scores[0] / scores[1]) }),
+    };
+  });
+}
+
 /**
- * Runs every case on every contender of `module`, each in its own `processes`, taking turns for a warm-up round and
- * then the measured ones, on a server that is emptied before each turn. The first contender is ours.
+ * Runs every case on every contender of `module`, each in its own `processes`, taking turns on a server that is emptied
+ * before each. The first contender is ours, and runs once for each build.
  *
  * A case is { label, work, target?, lowest?, ...parameters }. It is judged by operations a second, or where `lowest`
  * names a field of the result, by that: the ratio is then the best peer's figure over ours.
@@ -47,39 +92,20 @@ async function measure(processes, redis, work, parameters) {
 export async function compare({ title, redis, module, cases, names, processes = 1, rounds = settings.rounds }) {
   const chosen = cases.filter(({ label }) => isChosen(`${title} ${label}`));
   if (chosen.length === 0) return;
-  names ??= Object.keys((await import(module)).contenders);
-  const startAll = (name, index) =>
-    Promise.all(Array.from({ length: processes }, () => start(module, name, redis.url, index === 0)));
-  const contenders = await Promise.all(names.map(startAll));
+  const [, ...peers] = names ?? Object.keys((await import(module)).contenders);
+  const startAll = async (contender) => ({
+    ...contender,
+    processes: await Promise.all(Array.from({ length: processes }, () => start(module, contender, redis.url))),
+  });
+  const contenders = await Promise.all([
+    ...builds.map((build) => startAll({ name: build.name, build })),
+    ...peers.map((name) => startAll({ name })),
+  ]);
   const rows = [];
   try {
-    for (const { label, work, target, lowest, ...given } of chosen) {
-      const parameters = { seconds: settings.seconds, ...given };
-      const runs = contenders.map(() => []);
-      for (let round = 0; round <= rounds; round++) {
-        for (let turn = 0; turn < contenders.length; turn++) {
-          const index = (turn + round) % contenders.length;
-          const result = await measure(contenders[index], redis, work, parameters);
-          if (round > 0) runs[index].push(result);
-        }
-      }
-      const of = (field) => runs.map((results) => median(results.map((result) => result[field])));
-      const [ours, ...peers] = of(lowest ?? "rate");
-      const ratio = lowest ? Math.min(...peers) / ours : ours / Math.max(...peers);
-      for (const [index, name] of names.entries()) {
-        rows.push({
-          case: index === 0 ? label : "",
-          contender: name,
-          "per second": Math.round(of("rate")[index]).toLocaleString("en"),
-          ...(lowest && { [lowest]: of(lowest)[index].toFixed(1) }),
-          "Node µs": of("node")[index].toFixed(1),
-          "Redis µs": of("redis")[index].toFixed(1),
-          ratio: index === 0 && peers.length > 0 ? verdict(ratio, target) : "",
-        });
-      }
-    }
+    for (const each of chosen) rows.push(...(await rowsOf(each, contenders, redis, rounds)));
   } finally {
-    const running = contenders.flat().filter(({ child }) => child.connected);
+    const running = contenders.flatMap((contender) => contender.processes).filter(({ child }) => child.connected);
     for (const { child } of running) child.disconnect();
     await Promise.all(running.map(({ child }) => once(child, "exit")));
   }

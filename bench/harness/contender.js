@@ -1,6 +1,6 @@
 // The process of one contender. compare.js tells it which work to do, and it answers with time and CPU.
-const [module, name, url] = process.argv.slice(2);
-const works = await (await import(module)).contenders[name]({ url });
+const [module, name, given] = process.argv.slice(2);
+const works = await (await import(module)).contenders[name](JSON.parse(given));
 
 process.on("message", async ({ work, parameters }) => {
   const timed = await works[work](parameters);

@@ -1,21 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Keeps `inFlight` calls of `operation(index)` going for `seconds`, or until `count` have been made. */
+/** Keeps `inFlight` calls of `operation(index, lane)` going for `seconds`, or until `count` have been made. */
 export async function closedLoop(operation, { inFlight, seconds = 3600, count = Number.POSITIVE_INFINITY }) {
   let operations = 0;
   let isOver = false;
   const timer = setTimeout(() => {
     isOver = true;
   }, seconds * 1000);
-  const lane = async () => {
-    while (!isOver && operations < count) await operation(operations++);
+  const run = async (_, lane) => {
+    while (!isOver && operations < count) await operation(operations++, lane);
   };
-  await Promise.all(Array.from({ length: inFlight }, lane));
+  await Promise.all(Array.from({ length: inFlight }, run));
   clearTimeout(timer);
   return { operations };
 }
 
-/** Starts `operation(index)` at random moments, `rate` times a second on average, whether or not earlier calls have ended. */
+/** Starts `operation(index, lane)` at random moments, `rate` times a second on average, each in a lane of its own. */
 export async function openLoop(operation, { rate, seconds }) {
   const [calls, latencies, startedAt] = [[], [], performance.now()];
   const gap = () => (-Math.log(1 - Math.random()) * 1000) / rate;
@@ -24,7 +24,7 @@ export async function openLoop(operation, { rate, seconds }) {
     await sleep(1);
     for (; dueAt <= performance.now(); dueAt += gap()) {
       const calledAt = performance.now();
-      calls.push(operation(calls.length).then(() => latencies.push(performance.now() - calledAt)));
+      calls.push(operation(calls.length, calls.length).then(() => latencies.push(performance.now() - calledAt)));
     }
   }
   await Promise.all(calls);

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 
 const { values, positionals } = parseArgs({
@@ -6,6 +7,7 @@ const { values, positionals } = parseArgs({
     seconds: { type: "string", default: "1" },
     rounds: { type: "string", default: "5" },
     only: { type: "string", default: "" },
+    against: { type: "string" },
     profile: { type: "boolean", default: false },
   },
 });
@@ -15,6 +17,8 @@ export const settings = {
   suites: positionals,
   seconds: Number(values.seconds),
   rounds: Number(values.rounds),
+  // npm runs a script in the package's folder, and says in INIT_CWD where it was called.
+  against: values.against && resolve(process.env.INIT_CWD ?? "", values.against),
 };
 
 /** Whether --only lets this case run. */

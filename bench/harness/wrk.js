@@ -7,10 +7,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { ours } from "./builds.js";
 import { median } from "./load.js";
 import { freePort } from "./redis.js";
 import { verdict } from "./report.js";
 import { settings } from "./settings.js";
+import { interleave } from "./turns.js";
 
 export const TOKEN = "benchmark-token-0123456789";
 export const SECRET = "benchmark-secret";
@@ -59,10 +61,11 @@ async function start(name, argumentsFor) {
 const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
 
 /** `onceguard serve` as it ships: token, schemas, metrics and audit log all on. */
-export function startService(config) {
-  const file = scratchFile("onceguard.yaml", JSON.stringify({ server: { drain: "200ms" }, ...config }));
-  const command = [...(settings.profile ? ["--cpu-prof"] : []), pathOf("../../dist/cli.cjs"), "serve", "--quiet"];
-  return start("onceguard", (port) => [...command, "--config", file, "--port", port]);
+export async function startService(config, build = ours) {
+  const { name, namespace, cli } = build;
+  const file = scratchFile(`${namespace}.yaml`, JSON.stringify({ namespace, server: { drain: "200ms" }, ...config }));
+  const command = [...(settings.profile && build === ours ? ["--cpu-prof"] : []), cli, "serve", "--quiet"];
+  return { ...(await start(name, (port) => [...command, "--config", file, "--port", port])), build };
 }
 
 export function startPeer(name, redisUrl = "") {
@@ -85,7 +88,9 @@ export async function wrk(url, script, { seconds = settings.seconds, connections
   const file = scratchFile(`load-${new URL(url).port}.lua`, script + hooks);
   // wrk counts in whole seconds, but reports as usual when it is interrupted.
   const running = promisify(execFile)("wrk", ["-t1", `-c${connections}`, `-d${Math.ceil(seconds)}s`, "-s", file, url]);
-  running.child.stderr.once("data", () => setTimeout(() => running.child.kill("SIGINT"), seconds * 1000 - 50));
+  running.child.stderr.once("data", () =>
+    setTimeout(() => running.child.kill("SIGINT"), Math.max(seconds * 1000 - 50, 50)),
+  );
   const { stdout, stderr } = await running;
   if (stderr !== "ready") throw new Error(`wrk: ${stderr}`);
   const [requests, micros, p99, errors] = JSON.parse(stdout.split("\n").at(-1));
@@ -94,41 +99,46 @@ export async function wrk(url, script, { seconds = settings.seconds, connections
 }
 
 /**
- * Gives each entry a turn in every round, after one round to warm up, and returns table rows. An entry is
- * { label, servers, prepare?, run, target? }; `run` resolves to { operations, rate, p99 }. Ratios are to the last entry,
- * round by round: of the rates, or with `byLatency` of the 99th percentiles, so that more is better either way.
+ * Gives each entry a turn in every round, and returns table rows. An entry is { label, servers, prepare?, run, target?,
+ * callers? }; `run(seconds)` resolves to { operations, rate, p99 }, and only a peer with a pool has `callers`. Ratios
+ * are to the last entry, and to an entry's `twin` of the other build, round by round: of the rates, or with `byLatency`
+ * of the 99th percentiles, so that more is better either way.
  */
 export async function takeTurns(redis, entries, { byLatency = false } = {}) {
-  const runs = entries.map(() => []);
-  for (let round = 0; round <= settings.rounds; round++) {
-    for (let turn = 0; turn < entries.length; turn++) {
-      const index = (turn + round) % entries.length;
-      const result = await measure(redis, entries[index]);
-      if (round > 0) runs[index].push(result);
-    }
-  }
-  const ratioOf = (run, round) => (byLatency ? runs.at(-1)[round].p99 / run.p99 : run.rate / runs.at(-1)[round].rate);
-  return entries.map(({ label, target }, index) => {
-    const of = (field) => median(runs[index].map((run) => run[field]));
+  const score = (run) => (byLatency ? 1 / run.p99 : run.rate);
+  const turns = entries.map((entry) => ({ callers: entry.callers, turn: (trial) => measure(redis, entry, trial) }));
+  const outcomes = await interleave(turns, settings.rounds, score);
+  return entries.map(({ label, target, callers, twin }, index) => {
+    const { poolSize, runs } = outcomes[index];
+    const of = (field) => median(runs.map((run) => run[field]));
+    const ratioTo = (rival) => median(runs.map((run, round) => score(run) / score(rival.runs[round])));
     return {
       contender: label,
+      "Redis connections": callers ? poolSize : "",
       "per second": Math.round(of("rate")).toLocaleString("en"),
       "p99 ms": of("p99").toFixed(1),
       "Node µs": of("node").toFixed(1),
       "Redis µs": of("redis").toFixed(1),
-      ratio: index < entries.length - 1 ? verdict(median(runs[index].map(ratioOf)), target) : "",
+      ratio: index < entries.length - 1 ? verdict(ratioTo(outcomes.at(-1)), target) : "",
+      ...(twin && { "to other build": verdict(ratioTo(outcomes[entries.indexOf(twin)])) }),
     };
   });
 }
 
-async function measure(redis, { servers, prepare, run }) {
+/** Takes the same entry for each build, and makes the other build's the twin of ours, which alone has the target. */
+export function twins([first, twin], target) {
+  return twin ? [{ ...first, target, twin }, twin] : [{ ...first, target }];
+}
+
+async function measure(redis, { servers, callers, prepare, run }, { poolSize, share }) {
   const cpuMicros = async () => {
     const seconds = await Promise.all(servers.map((server) => server.metric("process_cpu_seconds_total")));
     return [1e6 * seconds.reduce((sum, each) => sum + each), await redis.cpuMicros()];
   };
+  if (callers) await Promise.all(servers.map((server) => server.post("/pool", { size: poolSize })));
   await prepare?.();
   const before = await cpuMicros();
-  const result = await run();
+  const result = await run(settings.seconds * share);
   const [node, redisMicros] = (await cpuMicros()).map((micros, index) => (micros - before[index]) / result.operations);
   return { ...result, node, redis: redisMicros };
 }

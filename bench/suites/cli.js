@@ -4,16 +4,15 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { Redis } from "ioredis";
 import { jobs } from "../contenders/cli.js";
+import { builds, other, ours } from "../harness/builds.js";
 import { withDelayedRedis } from "../harness/conditions.js";
 import { median } from "../harness/load.js";
 import { withRedis } from "../harness/redis.js";
 import { printTable } from "../harness/report.js";
 import { isChosen, settings } from "../harness/settings.js";
 
-const CLI = fileURLToPath(new URL("../../dist/cli.cjs", import.meta.url));
 const NODE = { label: "node -e 0", ours: `${process.execPath} -e 0` };
 /** What is also timed under the harder conditions. */
 const EVERYWHERE = /^(node|once, new key$|lock|schedule|(push|pop|publish|listen --list|audit|track add), 100,000)/;
@@ -23,9 +22,18 @@ const resp = (words) =>
 
 /** Runs a line of shell with a file as its input, and checks that it did its work. */
 async function run(line, job, key, server) {
-  const profile = settings.profile ? `--cpu-prof --cpu-prof-dir ${process.cwd()}` : "";
-  const OG = `${process.execPath} ${profile} ${CLI} ${server.flags}`;
-  const env = { ...process.env, ONCEGUARD_HOME: server.home, K: key, OG, RC: `redis-cli ${server.peerFlags}` };
+  const { build } = server;
+  const profile = settings.profile && build === ours ? `--cpu-prof --cpu-prof-dir ${process.cwd()}` : "";
+  const OG = `${process.execPath} ${profile} ${build.cli} ${server.flags}`;
+  const env = {
+    ...process.env,
+    ONCEGUARD_HOME: server.home,
+    ONCEGUARD_NAMESPACE: build.namespace,
+    NS: build.namespace,
+    K: key,
+    OG,
+    RC: `redis-cli ${server.peerFlags}`,
+  };
   const child = spawn("sh", ["-c", `${line} < ${key}.in`], { cwd: server.home, env });
   let [bytes, tail, errors] = [0, "", ""];
   child.stdout.on("data", (chunk) => {
@@ -64,14 +72,16 @@ async function timeAll(title, server, { copies = 1, only = EVERYWHERE } = {}) {
   const rows = [];
   for (const job of chosen) {
     if (job.once && prepared.size < prepared.add(job.once).size) await job.once(server);
-    const [ours, peer] = [[], []];
+    const [times, peer] = [builds.map(() => []), []];
     for (let round = 0; round < settings.rounds; round++) {
-      ours.push(await time(job, "ours", server, copies));
-      if (job.peer) peer.push(await time(job, "peer", server, copies));
+      for (const [index, build] of builds.entries())
+        times[index].push(await time(job, "ours", { ...server, build }, copies));
+      if (job.peer) peer.push(await time(job, "peer", { ...server, build: ours }, copies));
     }
     rows.push({
       command: job.label,
-      "ours, ms": median(ours).toFixed(0),
+      "ours, ms": median(times[0]).toFixed(0),
+      ...(other && { "other build, ms": median(times[1]).toFixed(0) }),
       "peer, ms": median(peer)?.toFixed(0),
       peer: job.peer?.replace(/^exec | [^ ]*(\$K|reading).*/g, "").replace("$RC", "redis-cli"),
     });
@@ -81,7 +91,9 @@ async function timeAll(title, server, { copies = 1, only = EVERYWHERE } = {}) {
 
 async function onPrivateServer(home) {
   const localRedis = (verb) =>
-    execFileSync(process.execPath, [CLI, "local-redis", verb, "-q"], { env: { ...process.env, ONCEGUARD_HOME: home } });
+    execFileSync(process.execPath, [ours.cli, "local-redis", verb, "-q"], {
+      env: { ...process.env, ONCEGUARD_HOME: home },
+    });
   const address = String(localRedis("start")).trim();
   const client = new Redis({ path: address.slice(1) });
   try {

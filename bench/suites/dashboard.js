@@ -1,7 +1,7 @@
 // The dashboard in a real Chromium, on a namespace with a million records and over a million audit events.
-import { connect } from "../../dist/index.js";
 import { launchChromium } from "../../test/support/chromium.js";
 import { keyOf, resultOf } from "../contenders/clients.js";
+import { builds, connectWith } from "../harness/builds.js";
 import { closedLoop, median } from "../harness/load.js";
 import { withRedis } from "../harness/redis.js";
 import { printTable, verdict } from "../harness/report.js";
@@ -162,22 +162,27 @@ async function weighWatching(tab, guard, service) {
   return rows;
 }
 
-export default async function dashboard() {
+async function measure(build) {
+  const title = `dashboard of ${build.name}`;
   const slowLog = ["--slowlog-log-slower-than", "100", "--slowlog-max-len", "100000"];
   await withRedis(async (redis) => {
-    const guard = await connect(redis.url);
-    const [service, browser] = await Promise.all([startService({ redis: redis.url }), launchChromium()]);
+    const guard = await connectWith(build, redis.url);
+    const [service, browser] = await Promise.all([startService({ redis: redis.url }, build), launchChromium()]);
     try {
       await fill(guard);
       const size = `${RECORDS.toLocaleString("en")} records, ${(await guard.audit.lag()).toLocaleString("en")} events`;
       const tab = await openTab(browser, service.url);
-      if (isChosen("pages")) printTable(`dashboard, from address to answer, ${size}`, await timePages(tab));
-      if (isChosen("scans")) printTable(`dashboard, whole scans, ${size}`, await timeScans(tab, redis));
+      if (isChosen("pages")) printTable(`${title}, from address to answer, ${size}`, await timePages(tab));
+      if (isChosen("scans")) printTable(`${title}, whole scans, ${size}`, await timeScans(tab, redis));
       await redis.client.config("SET", "slowlog-log-slower-than", "10000");
       const costs = await weighWatching(tab, guard, service);
-      if (costs.length > 0) printTable("dashboard, throughput of once while a page is open", costs);
+      if (costs.length > 0) printTable(`${title}, throughput of once while a page is open`, costs);
     } finally {
       await Promise.all([browser.close(), service.stop(), guard.close()]);
     }
   }, slowLog);
+}
+
+export default async function dashboard() {
+  for (const build of builds) await measure(build);
 }

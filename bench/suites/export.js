@@ -1,20 +1,15 @@
 // Times the whole `onceguard audit export` process, from its start to its exit.
-import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
-import { connect } from "../../dist/index.js";
 import { keyOf } from "../contenders/clients.js";
+import { builds, withGuard } from "../harness/builds.js";
+import { timeCommand, withFolder } from "../harness/command.js";
 import { closedLoop, median } from "../harness/load.js";
 import { withRedis } from "../harness/redis.js";
 import { printTable } from "../harness/report.js";
 import { isChosen, settings } from "../harness/settings.js";
 
-const CLI = fileURLToPath(new URL("../../dist/cli.cjs", import.meta.url));
 const TARGET = 100_000;
-const REPORT_PEAK = 'process.on("exit", () => console.error(process.resourceUsage().maxRSS));';
 
 /** Each call logs two events. */
 const WRITERS = {
@@ -34,50 +29,51 @@ const LOGS = [
   { writer: "tracker", events: 200_000, inFlight: 64 },
 ];
 
-async function exportOnce(url, folder, name, events) {
+async function exportOnce(build, url, folder, name, events) {
   const file = join(folder, name);
-  const flags = ["--require", join(folder, "peak.cjs"), ...(settings.profile ? ["--cpu-prof"] : [])];
-  const args = [...flags, CLI, "audit", "export", file, "--redis", url, "--json"];
-  const startedAt = performance.now();
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, args, {
-    env: { ...process.env, ONCEGUARD_HOME: folder },
-  });
-  const seconds = (performance.now() - startedAt) / 1000;
+  const { stdout, seconds, peak } = await timeCommand(
+    build,
+    ["audit", "export", file, "--redis", url, "--json"],
+    folder,
+  );
   if (JSON.parse(stdout).exported < events) throw new Error(`Too few events were exported: ${stdout}`);
   rmSync(file);
-  return { rate: events / seconds, peak: Number(stderr) / 1024 };
+  return { rate: events / seconds, peak };
 }
 
-export default () =>
-  withRedis(async ({ url, client }) => {
-    const folder = mkdtempSync(join(tmpdir(), "onceguard-bench-"));
-    writeFileSync(join(folder, "peak.cjs"), REPORT_PEAK);
-    const rows = [];
-    try {
-      for (const { writer, events, inFlight } of LOGS) {
-        const label = `${events.toLocaleString("en")} ${writer} events, logged ${inFlight} at a time`;
-        if (!isChosen(`export ${label}`)) continue;
-        await client.flushall();
-        const guard = await connect(url, { auditMaxSize: "1gb" });
-        await closedLoop((index) => WRITERS[writer](guard, keyOf(index)), { inFlight, count: events / 2 });
-        await guard.close();
-        for (const format of ["jsonl", "csv"]) {
-          const runs = [];
-          for (let round = 0; round < Math.min(settings.rounds, 3); round++) {
-            runs.push(await exportOnce(url, folder, `${round}.${format}`, events));
-          }
-          const rate = median(runs.map((run) => run.rate));
-          rows.push({
-            log: label,
-            format,
-            "per second": Math.round(rate).toLocaleString("en"),
-            "peak MB": Math.round(median(runs.map((run) => run.peak))),
-            [`target ${TARGET.toLocaleString("en")}`]: rate >= TARGET ? "met" : "MISSED",
-          });
+async function rowsOf({ url, client }, folder) {
+  const rows = [];
+  for (const { writer, events, inFlight } of LOGS) {
+    const label = `${events.toLocaleString("en")} ${writer} events, logged ${inFlight} at a time`;
+    if (!isChosen(`export ${label}`)) continue;
+    await client.flushall();
+    const write = (guard) =>
+      closedLoop((index) => WRITERS[writer](guard, keyOf(index)), { inFlight, count: events / 2 });
+    for (const build of builds) await withGuard(build, url, write, { auditMaxSize: "1gb" });
+    for (const format of ["jsonl", "csv"]) {
+      const runs = builds.map(() => []);
+      for (let round = 0; round < Math.min(settings.rounds, 3); round++) {
+        for (const [index, build] of builds.entries()) {
+          runs[index].push(await exportOnce(build, url, folder, `${build.namespace}-${round}.${format}`, events));
         }
       }
-    } finally {
-      rmSync(folder, { recursive: true, force: true });
+      for (const [index, build] of builds.entries()) {
+        const rate = median(runs[index].map((run) => run.rate));
+        rows.push({
+          log: label,
+          format,
+          contender: build.name,
+          "per second": Math.round(rate).toLocaleString("en"),
+          "peak MB": Math.round(median(runs[index].map((run) => run.peak))),
+          [`target ${TARGET.toLocaleString("en")}`]: rate >= TARGET ? "met" : "MISSED",
+        });
+      }
     }
-    if (rows.length > 0) printTable("audit export to a file", rows);
-  });
+  }
+  return rows;
+}
+
+export default async function exportLog() {
+  const rows = await withRedis((redis) => withFolder((folder) => rowsOf(redis, folder)));
+  if (rows.length > 0) printTable("audit export to a file", rows);
+}

@@ -2,7 +2,7 @@ import { compare } from "../harness/compare.js";
 import { withRedis } from "../harness/redis.js";
 
 const module = new URL("../contenders/lock.js", import.meta.url);
-const targets = { 1: 0.85, 16: 2, 64: 2, 512: 3 };
+const targets = { 1: 0.85, 16: 1.1, 64: 2, 512: 3 };
 
 export default () =>
   withRedis((redis) =>

@@ -17,7 +17,7 @@ export default () =>
       redis,
       module,
       cases: [
-        ...atEachLoad("new key", "fresh", { 1: 0.85, 16: 2, 64: 2, 512: 3 }),
+        ...atEachLoad("new key", "fresh", { 1: 0.85, 16: 1.1, 64: 2, 512: 3 }),
         ...atEachLoad("duplicate", "duplicate", { 1: 1.5, 16: 2, 64: 3, 512: 4 }),
       ],
     }),

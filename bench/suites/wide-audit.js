@@ -4,7 +4,8 @@ import { withDelayedRedis, withSyncedRedis } from "../harness/conditions.js";
 import { withRedis } from "../harness/redis.js";
 
 const module = new URL("../contenders/audit.js", import.meta.url);
-const usual = { work: "read", label: "20,000 events", count: 20_000, inFlight: 64 };
+// `inFlight` is for writing the log. It has one reader, since each page starts where the last one ended.
+const usual = { work: "read", label: "20,000 events", count: 20_000, inFlight: 64, callers: 1 };
 const one = { label: "1 event", count: 1 };
 
 // Each turn first writes its log, so there is one after the warm-up.

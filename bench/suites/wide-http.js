@@ -3,11 +3,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { bodyOf, SENDERS } from "../contenders/gateway.js";
+import { builds, withGuard } from "../harness/builds.js";
 import { withDelayedRedis, withSyncedRedis } from "../harness/conditions.js";
 import { withRedis } from "../harness/redis.js";
 import { printTable } from "../harness/report.js";
 import { isChosen, settings } from "../harness/settings.js";
-import { SECRET, startPeer, startService, TOKEN, takeTurns, wrk } from "../harness/wrk.js";
+import { SECRET, startPeer, startService, TOKEN, takeTurns, twins, wrk } from "../harness/wrk.js";
 
 const MANY = 100_000;
 let turns = 0;
@@ -88,7 +89,7 @@ const CASES = [
   },
   {
     label: "once, 100,000 claims in flight, in bulk calls",
-    run: (server) => timed(() => claimMany(server)),
+    run: (server, share) => timed(() => claimMany(server, MANY * share)),
   },
   {
     label: "lock, claim and release",
@@ -101,11 +102,10 @@ const CASES = [
   {
     label: "schedule, inspect",
     load: posts(['"yearly"'], ["schedule/inspect", '{"name":"yearly"}']),
-    async prepare({ redis, ours }) {
-      const guard = await (await import("../../dist/index.js")).connect(redis.url);
-      await (await guard.schedule("yearly", { cron: "0 0 1 1 *" }, () => {})).stop();
-      await guard.close();
-      await redis.client.hset("schedules", "yearly", await ours.post("/v1/schedule/inspect", { name: "yearly" }));
+    async prepare({ redis, service }) {
+      const create = async (guard) => (await guard.schedule("yearly", { cron: "0 0 1 1 *" }, () => {})).stop();
+      await withGuard(service.build, redis.url, create);
+      await redis.client.hset("schedules", "yearly", await service.post("/v1/schedule/inspect", { name: "yearly" }));
     },
   },
   { label: "gather, add", load: posts(["added"], ["gather/add", `{"name":"chat","key":"ID","value":${text(20)}}`]) },
@@ -127,7 +127,7 @@ const CASES = [
     load: posts(['"isSuccess":true'], ["channel/publish", `{"name":"news","messages":[${text(20)}]}`]),
   },
   TRACKER,
-  { label: "audit, read 100,000 events", prepare: fillAudit, run: readAudit },
+  { label: "audit, read 100,000 events", prepare: fillAudit, run: readAudit, connections: 1 },
   { label: "gateway, 20 bytes", load: webhooks(20) },
   { label: "gateway, 500 kB, 8 connections", load: webhooks(500_000), connections: 8 },
 ];
@@ -139,19 +139,21 @@ async function timed(work) {
   return { operations, rate: operations / (ms / 1000), p99: ms };
 }
 
-async function claimMany(server) {
+async function claimMany(server, count) {
   const claim = (_, call) =>
     server.post(
       "/v1/once/claim",
       Array.from({ length: 1000 }, (_, n) => ({ key: idOf(call * 1000 + n) })),
     );
-  return (await Promise.all(Array.from({ length: MANY / 1000 }, claim))).join("").split('"claimed"').length - 1;
+  return (
+    (await Promise.all(Array.from({ length: Math.round(count / 1000) }, claim))).join("").split('"claimed"').length - 1
+  );
 }
 
-async function fillAudit({ redis, ours, server }) {
-  await claimMany(ours);
-  if (server === ours) return;
-  const line = (await ours.get("/v1/audit?action=once&limit=1")).trim();
+async function fillAudit({ redis, service, server }) {
+  await claimMany(service, MANY);
+  if (server === service) return;
+  const line = (await service.get("/v1/audit?action=once&limit=1")).trim();
   const fill = "for _ = 1, ARGV[1] do redis.call('XADD', KEYS[1], '*', 'line', ARGV[2]) end";
   await redis.client.eval(fill, 1, "audit", MANY, line);
 }
@@ -172,7 +174,7 @@ async function compare(condition, redis, cases, copies = 1) {
   const routes = { github: { sender: "github", secret: SECRET, forward: `http://127.0.0.1:${target.address().port}` } };
   const startAll = (start) => Promise.all(Array.from({ length: copies }, start));
   const sides = await Promise.all([
-    startAll(() => startService({ redis: redis.url, routes })),
+    ...builds.map((build) => startAll(() => startService({ redis: redis.url, routes }, build))),
     startAll(() => startPeer("fastify + peer", redis.url)),
   ]);
 
@@ -180,23 +182,27 @@ async function compare(condition, redis, cases, copies = 1) {
   try {
     // The code that all paths share takes longer to be compiled than one case's warm-up lasts.
     await Promise.all(sides.flat().map(({ url }) => wrk(url, ONCE.load(), { seconds: 1 + copies / 2 })));
-    for (const { label, load, items = 1, connections, byLatency, prepare, run } of chosen) {
-      const drive = run ?? ((server) => wrk(server.url, load(), { connections }));
+    for (const { label, load, items = 1, connections = 64, byLatency, prepare, run } of chosen) {
+      const drive = (server, seconds) =>
+        run?.(server, seconds / settings.seconds) ?? wrk(server.url, load(), { connections, seconds });
       const entries = sides.map((servers) => ({
         label: servers[0].name,
         servers,
         async prepare() {
           await redis.client.flushall();
-          await prepare?.({ redis, ours: sides[0][0], server: servers[0] });
+          const [server] = servers;
+          // What the peer serves is prepared by our service.
+          await prepare?.({ redis, server, service: server.build ? server : sides[0][0] });
         },
-        async run() {
-          const results = await Promise.all(servers.map(drive));
+        async run(seconds) {
+          const results = await Promise.all(servers.map((server) => drive(server, seconds)));
           const sum = (field) => items * results.reduce((total, result) => total + result[field], 0);
           return { operations: sum("operations"), rate: sum("rate"), p99: Math.max(...results.map(({ p99 }) => p99)) };
         },
       }));
-      const [ours, peer] = await takeTurns(redis, entries, { byLatency });
-      rows.push({ case: label, ...ours }, peer);
+      const peer = { ...entries.pop(), callers: connections };
+      const [first, ...rest] = await takeTurns(redis, [...twins(entries), peer], { byLatency });
+      rows.push({ case: label, ...first }, ...rest);
     }
   } finally {
     await Promise.all(sides.flat().map((server) => server.stop()));

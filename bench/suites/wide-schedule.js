@@ -19,7 +19,7 @@ const run = variations("schedule", module, usual);
 export default async () => {
   await withRedis(
     run("loopback", [
-      { label: "1 every 100 ms", count: 1, samples: 15, every: 100 },
+      { label: "1 every 100 ms", count: 1, samples: 15, every: 100, callers: 1 },
       {},
       { label: "500-character names", stem: "k".repeat(488) },
       { label: "Japanese names", stem: "注文の確認メール".repeat(8) },
