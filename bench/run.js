@@ -1,4 +1,4 @@
-// npm run bench [-- SUITE... --seconds N --rounds N --only TEXT --against DIST]
+// npm run bench [-- SUITE... --seconds N --rounds N --only TEXT --count N --against DIST]
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { cpus } from "node:os";

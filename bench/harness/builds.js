@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { settings } from "./settings.js";
 
-const buildIn = (dist, name, namespace) => ({
+export const buildIn = (dist, name, namespace) => ({
   name,
   namespace,
   library: pathToFileURL(join(dist, "index.js")).href,

@@ -22,9 +22,9 @@ export async function freePort() {
 }
 
 /** Runs `use` with a fresh server on loopback that stores nothing on disk, unless `args` say otherwise. */
-export async function withRedis(use, args = []) {
+export async function withRedis(use, args = [], port = undefined) {
   const dir = mkdtempSync(join(tmpdir(), "onceguard-bench-"));
-  const port = await freePort();
+  port ??= await freePort();
   const child = spawn(program, ["--bind", "127.0.0.1", "--port", port, "--dir", dir, "--save", "", ...args], {
     stdio: "ignore",
   });

@@ -7,6 +7,7 @@ const { values, positionals } = parseArgs({
     seconds: { type: "string", default: "1" },
     rounds: { type: "string", default: "5" },
     only: { type: "string", default: "" },
+    count: { type: "string", default: "5000000" },
     against: { type: "string" },
     profile: { type: "boolean", default: false },
   },
@@ -17,6 +18,7 @@ export const settings = {
   suites: positionals,
   seconds: Number(values.seconds),
   rounds: Number(values.rounds),
+  count: Number(values.count),
   // npm runs a script in the package's folder, and says in INIT_CWD where it was called.
   against: values.against && resolve(process.env.INIT_CWD ?? "", values.against),
 };

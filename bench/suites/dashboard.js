@@ -6,6 +6,7 @@ import { closedLoop, median } from "../harness/load.js";
 import { withRedis } from "../harness/redis.js";
 import { printTable, verdict } from "../harness/report.js";
 import { isChosen, settings } from "../harness/settings.js";
+import { SLOWLOG, withSlowCalls } from "../harness/slowlog.js";
 import { startService, TOKEN } from "../harness/wrk.js";
 
 const RECORDS = 1_000_000;
@@ -106,16 +107,15 @@ async function timePages(tab) {
   return rows;
 }
 
-async function timeScans(tab, { client }) {
+async function timeScans(tab, redis) {
   const rows = [];
   for (const [label, place, selector] of SCANS) {
     await tab.leave();
-    await client.slowlog("RESET");
-    await tab.load(place, selector);
-    const ms = await tab.until("main:not(:has([aria-busy=true]))");
-    // The reset above is logged too, and takes long after a fill.
-    const calls = (await client.slowlog("GET", 100_000)).filter((entry) => entry[3][0] !== "slowlog");
-    const worst = Math.max(0.1, ...calls.map((entry) => entry[2] / 1000));
+    const { value: ms, calls } = await withSlowCalls([redis], async () => {
+      await tab.load(place, selector);
+      return tab.until("main:not(:has([aria-busy=true]))");
+    });
+    const worst = calls[0]?.ms ?? 0.1;
     rows.push({
       scan: label,
       "ends after ms": ms.toFixed(0),
@@ -164,7 +164,6 @@ async function weighWatching(tab, guard, service) {
 
 async function measure(build) {
   const title = `dashboard of ${build.name}`;
-  const slowLog = ["--slowlog-log-slower-than", "100", "--slowlog-max-len", "100000"];
   await withRedis(async (redis) => {
     const guard = await connectWith(build, redis.url);
     const [service, browser] = await Promise.all([startService({ redis: redis.url }, build), launchChromium()]);
@@ -180,7 +179,7 @@ async function measure(build) {
     } finally {
       await Promise.all([browser.close(), service.stop(), guard.close()]);
     }
-  }, slowLog);
+  }, SLOWLOG);
 }
 
 export default async function dashboard() {
