@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { type ConnectOptions, checkConnectOptions, connect, type Guard, invalid, parseAddress } from "../core/index.js";
 import {
+  advisedMessage,
   checkLocalRedis,
   keepLocalRedis,
   openLocalRedis,
@@ -105,7 +106,7 @@ export function checkConnection(command: Command, defaults: Defaults): void {
 /** Connects as the shared flags say, starting the private server if that is the one to use. */
 export async function openGuard(command: Command, defaults: Defaults = {}): Promise<Guard> {
   const shared = checkedAddress(command, defaults);
-  const { namespace, onWarning = (warning) => notice(warning.message) } = defaults;
+  const { namespace, onWarning = (warning) => notice(advisedMessage(warning)) } = defaults;
   const flags = connectFlags(command, defaults, shared !== undefined);
   const guard = await connect(shared ?? (await openLocalRedis(notice)), { namespace, onWarning, ...flags });
   if (shared !== undefined) rememberSharedUse();

@@ -1,5 +1,6 @@
 import { CommanderError } from "commander";
 import { type ErrorCode, messageOf, OnceguardError } from "../core/index.js";
+import { advisedMessage } from "../local-redis/index.js";
 import { notice, OutputRefused } from "./output.js";
 import { CommandFailed } from "./run/failure.js";
 
@@ -36,7 +37,7 @@ export function exitWith(error: unknown): void {
     // A shell abandons its loop or script on Ctrl-C only if the child itself died of the signal.
     if (error.signal === "SIGINT") process.removeAllListeners("SIGINT").kill(process.pid, "SIGINT");
   } else if (!(error instanceof OutputRefused && error.isReaderGone)) {
-    notice(inFlagTerms(messageOf(error)));
+    notice(inFlagTerms(error instanceof OnceguardError ? advisedMessage(error) : messageOf(error)));
     process.exitCode = (error instanceof OnceguardError && BY_CODE[error.code]) || EXIT.failed;
   }
 }

@@ -16,8 +16,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, mergeServers, messageOf } from "../core/index.js";
+import { notePrivateServerInUse } from "./advice.js";
 import { tryLock } from "./file-lock.js";
 import { homeFolders, makeFolder, serverFolder, unavailable, unusableFolder } from "./home.js";
+import { makeRoomFor, setLimit } from "./limits.js";
 import { findServerProgram } from "./program.js";
 import { startLocalRedis, stopLocalRedis } from "./server.js";
 
@@ -25,12 +27,14 @@ import { startLocalRedis, stopLocalRedis } from "./server.js";
 const MERGING = "merging-";
 const MERGED = "merged-";
 
-/** The address of the user's private server, which is started unless it is running. */
-export async function openLocalRedis(tell: (message: string) => void): Promise<string> {
+/** The address of the user's private server, which is started unless it is running. `maxMemory` is a new limit, in bytes. */
+export async function openLocalRedis(tell: (message: string) => void, maxMemory?: number): Promise<string> {
   refuseOtherHistory();
   const [home, ...others] = homeFolders();
   if (!existsSync(serverFolder(home))) placeServer(home, others);
   const address = await startLocalRedis(home);
+  notePrivateServerInUse();
+  if (maxMemory !== undefined) await setLimit(serverFolder(home), maxMemory);
   for (const other of others) {
     if (isApart(other, home) || unfinished(other)) await mergeIn(other, home, tell);
   }
@@ -115,8 +119,11 @@ async function mergeIn(other: string, home: string, tell: (message: string) => v
 async function mergeFrom(other: string, aside: string, home: string, id: string): Promise<string[]> {
   // A restart drops the clients that could still write to it.
   await stopLocalRedis(aside);
-  const merge = async (): Promise<string[]> =>
-    mergeServers(await startLocalRedis(aside), await startLocalRedis(home), id);
+  const merge = async (): Promise<string[]> => {
+    const [source, target] = [await startLocalRedis(aside), await startLocalRedis(home)];
+    await makeRoomFor(serverFolder(aside), serverFolder(home));
+    return mergeServers(source, target, id);
+  };
   try {
     return await merge().finally(() => stopLocalRedis(aside));
   } catch (cause) {

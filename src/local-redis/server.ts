@@ -18,8 +18,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { withoutInherited } from "./descriptors.js";
 import { tryLock } from "./file-lock.js";
 import { homeFolder, makeFolder, serverFolder, unavailable } from "./home.js";
+import { compactAfterStart, ensureLimit, limitSettings } from "./limits.js";
 import { findServerProgram, rememberProgram } from "./program.js";
-import { ask, SOCKET_NAME, socketPath } from "./socket.js";
+import { ask, isListening, SOCKET_NAME, socketPath } from "./socket.js";
 
 const LOCK = "redis.lock";
 const LOG = "redis.log";
@@ -43,7 +44,6 @@ const SETTINGS = {
   // Redis and Valkey cannot read each other's newer snapshots, but both read plain commands.
   "aof-use-rdb-preamble": "no",
   save: "",
-  "maxmemory-policy": "noeviction",
 };
 
 /** The address of the home's private server, which is started unless it is running. */
@@ -56,8 +56,11 @@ export async function startLocalRedis(home: string): Promise<string> {
   for (let deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(POLL_MS)) {
     const reply = await ask(socket, "PING");
     if (reply.startsWith("-LOADING")) deadline = performance.now() + PATIENCE_MS;
-    else if (reply) return `!${socket}`;
-    else if (!ours) {
+    else if (reply) {
+      await ensureLimit(folder);
+      if (ours) await compactAfterStart(folder);
+      return `!${socket}`;
+    } else if (!ours) {
       writeFileSync(join(folder, WANTED), "");
       ours = launchIfFree(folder);
     } else if (ours.exitCode !== null || ours.signalCode !== null) {
@@ -75,7 +78,7 @@ export async function startLocalRedis(home: string): Promise<string> {
 export function keepLocalRedis(home: string = homeFolder()): void {
   const folder = serverFolder(home);
   const revive = async (): Promise<void> => {
-    if (existsSync(join(folder, WANTED)) && !(await ask(socketPath(folder), "PING"))) launchIfFree(folder);
+    if (existsSync(join(folder, WANTED)) && !(await isListening(socketPath(folder)))) launchIfFree(folder);
   };
   const timer = setTimeout(async () => {
     await revive().catch(() => {});
@@ -116,7 +119,7 @@ function launchIfFree(folder: string): ChildProcess | undefined {
     log = openLog(join(folder, LOG));
     const server = spawn(
       program,
-      Object.entries(SETTINGS).flatMap(([name, value]) => [`--${name}`, value]),
+      Object.entries({ ...SETTINGS, ...limitSettings(folder) }).flatMap(([name, value]) => [`--${name}`, value]),
       // The server outlives this command, and should not keep the secrets in its environment.
       {
         cwd: folder,

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { once } from "node:events";
 import { lstatSync, symlinkSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -44,4 +45,15 @@ export function ask(path: string, command: string): Promise<string> {
     socket.on("error", () => {}).on("close", () => resolve(reply));
     socket.write(`${command}\r\n`);
   });
+}
+
+/** Whether a process has the socket open. It sends no command. */
+export function isListening(path: string): Promise<boolean> {
+  const socket = connect(path);
+  return once(socket, "connect")
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
 }

@@ -1,5 +1,6 @@
 import { type Logger, pino } from "pino";
 import type { OnceguardError } from "../core/index.js";
+import { advisedMessage } from "../local-redis/index.js";
 import type { Config } from "./config/schema.js";
 import { TargetFailure } from "./target.js";
 
@@ -12,6 +13,6 @@ export function createLog(level: Config["server"]["logLevel"]): Logger {
 /** For the guard's `onWarning`. A failed call to a target has been logged already, with the event or tick it was for. */
 export function warningsTo(log: Logger): (warning: OnceguardError) => void {
   return ({ code, message, cause }) => {
-    if (!(cause instanceof TargetFailure)) log.warn({ code }, message);
+    if (!(cause instanceof TargetFailure)) log.warn({ code }, advisedMessage({ code, message }));
   };
 }

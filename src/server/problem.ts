@@ -2,6 +2,7 @@
 import { STATUS_CODES } from "node:http";
 import { z } from "zod";
 import { type ErrorCode, OnceguardError } from "../core/index.js";
+import { advisedMessage } from "../local-redis/index.js";
 
 export const PROBLEM_TYPE = "application/problem+json";
 
@@ -44,7 +45,7 @@ export function problemOf(error: unknown): Problem {
   if (error instanceof Refusal) return problem(error.status, error.code, error.message);
   if (error instanceof OnceguardError) {
     return {
-      ...problem(STATUS_BY_CODE[error.code] ?? 503, error.code, error.message),
+      ...problem(STATUS_BY_CODE[error.code] ?? 503, error.code, advisedMessage(error)),
       ...(error.outcomeUnknown && { outcomeUnknown: true }),
       ...(error.value !== undefined && { value: error.value }),
     };

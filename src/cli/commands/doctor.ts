@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { advisedFindings } from "../../local-redis/index.js";
 import { withGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
@@ -17,7 +18,7 @@ export function addDoctor(program: Command): void {
       ])}`,
     )
     .action(async (_, command: Command) => {
-      const findings = await withGuard(command, (guard) => guard.doctor());
+      const findings = advisedFindings(await withGuard(command, (guard) => guard.doctor()));
       if (findings.some(({ level }) => level === "problem")) process.exitCode = EXIT.failed;
       if (wantsJson(command)) return printJson({ findings });
       return printTable(

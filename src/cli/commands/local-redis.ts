@@ -1,7 +1,14 @@
 import type { Command } from "commander";
-import { closeLocalRedis, openLocalRedis } from "../../local-redis/index.js";
+import { invalid, parseSize } from "../../core/index.js";
+import { closeLocalRedis, LEAST_LIMIT, openLocalRedis } from "../../local-redis/index.js";
 import { examples } from "../help.js";
 import { notice, printJson, printLine, remark, wantsJson } from "../output.js";
+
+function memoryLimit(size: string): number {
+  const bytes = parseSize(size, "--max-memory");
+  if (bytes < LEAST_LIMIT) throw invalid(`--max-memory must be at least ${LEAST_LIMIT / 1024 ** 2}mb.`);
+  return bytes;
+}
 
 export function addLocalRedis(program: Command): void {
   const localRedis = program
@@ -11,6 +18,7 @@ export function addLocalRedis(program: Command): void {
       "after",
       examples(
         ["Stop it; its history stays, and the next command starts it again", "onceguard local-redis stop"],
+        ["Give it more memory, now and at every later start", "onceguard local-redis start --max-memory 4gb"],
         ["Let a program that uses the library share it", 'REDIS_URL="$(onceguard local-redis start)" node app.js'],
       ),
     );
@@ -18,8 +26,9 @@ export function addLocalRedis(program: Command): void {
   localRedis
     .command("start")
     .description("Start it unless it is running, and print its address")
-    .action(async (_, command: Command) => {
-      const address = await openLocalRedis(notice);
+    .option("--max-memory <size>", "set its memory limit, which is kept (at first: 1gb, or a quarter of the machine's)")
+    .action(async ({ maxMemory }: { maxMemory?: string }, command: Command) => {
+      const address = await openLocalRedis(notice, maxMemory === undefined ? undefined : memoryLimit(maxMemory));
       await (wantsJson(command) ? printJson({ address }) : printLine(address));
     });
 

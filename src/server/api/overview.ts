@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { version } from "../../../package.json";
 import { inspectKey, type KeyLeases, parseKey } from "../../core/index.js";
+import { advisedFindings } from "../../local-redis/index.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
 import { lockState } from "./lock.js";
@@ -30,7 +31,7 @@ export function overviewEndpoints(api: Endpoints): void {
         }),
       ),
     }),
-    run: async (guard) => ({ findings: await guard.doctor() }),
+    run: async (guard) => ({ findings: advisedFindings(await guard.doctor()) }),
   });
 
   api.read("/v1/status", {
