@@ -1,7 +1,7 @@
 // Reads the partitions' logs as one, in order of time.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Engine } from "../engine/engine.js";
+import { Lull } from "../engine/lull.js";
 import { invalid, isTransient } from "../errors.js";
 import { MAX_KEY_LENGTH } from "../key.js";
 import { abortSignal, flag, optional, optionsReader, text } from "../options.js";
@@ -93,23 +93,29 @@ export async function* readPages(engine: Engine, options: AuditOptions = {}): As
   if (after !== undefined && !newestFirst) yield* gapsOfEmptiedLogs(sources);
 
   let hasCaughtUp = false;
-  while (!signal?.aborted && !(follow && engine.isClosing)) {
-    try {
-      await Promise.all(sources.map((source) => source.fill()));
-    } catch (error) {
-      if (follow && engine.isClosing) return;
-      if (!follow || !isTransient(error)) throw error;
+  const lull = follow ? new Lull(engine, engine.opened.partitions) : undefined;
+  try {
+    while (!signal?.aborted && !(follow && engine.isClosing)) {
+      try {
+        await Promise.all(sources.map((source) => source.fill()));
+      } catch (error) {
+        if (follow && engine.isClosing) return;
+        if (!follow || !isTransient(error)) throw error;
+        lull?.interrupt();
+      }
+      const page = takePage(sources, pick, newestFirst, since ?? 0);
+      if (page !== undefined) {
+        hasCaughtUp = false;
+        yield page;
+      } else if (lull !== undefined) {
+        if (!hasCaughtUp) yield { events: [], cursor: cursorOf(sources) };
+        hasCaughtUp = true;
+        await lull.pause(FOLLOW_INTERVAL, signal);
+        for (const source of sources) source.isDrained = false;
+      } else return;
     }
-    const page = takePage(sources, pick, newestFirst, since ?? 0);
-    if (page !== undefined) {
-      hasCaughtUp = false;
-      yield page;
-    } else if (follow) {
-      if (!hasCaughtUp) yield { events: [], cursor: cursorOf(sources) };
-      hasCaughtUp = true;
-      await sleep(FOLLOW_INTERVAL);
-      for (const source of sources) source.isDrained = false;
-    } else return;
+  } finally {
+    lull?.stop();
   }
 }
 

@@ -1,9 +1,11 @@
 // Decides when a consumer asks for jobs, and for how many: what its free slots and its reserve have room for. Up to two
 // takes are in flight, each for at most half of that, so that Node and Redis work side by side.
+import { Lull } from "../engine/lull.js";
 import type { Params } from "../engine/operation.js";
 import type { Watch } from "../engine/wakeups.js";
 import type { OnceguardError } from "../errors.js";
 import { newToken } from "../lease/token.js";
+import { timerDelay } from "../time.js";
 import { untilAnswered } from "../until-answered.js";
 import type { DeliveryQueue } from "./queue.js";
 import type { Reserve } from "./reserve.js";
@@ -13,6 +15,7 @@ import { type Take, takeJobs, takeOperation } from "./take.js";
 const MAX_TAKES = 2;
 const MIN_TAKE = 16;
 const MAX_TAKE = 512;
+const POLL_INTERVAL = 1000;
 
 /** Notices work that arrives without a script of ours, and so without a wake-up. */
 export interface Watcher {
@@ -85,10 +88,16 @@ export class Intake {
   };
 
   private async poll(): Promise<void> {
+    const { queue } = this;
+    const { pollInterval } = this.parts.settings;
+    // Any program can push to a list, which leaves no trace in the audit log.
+    const mayRest = pollInterval === undefined && queue.kind !== "list";
+    const lull = new Lull(queue.engine, mayRest ? [queue.partition] : [], this.watch);
     while (!this.isStopped) {
-      await this.watch.sleep(this.parts.settings.pollInterval);
+      await lull.pause(pollInterval ?? POLL_INTERVAL);
       this.look();
     }
+    lull.stop();
   }
 
   /** Slots that no job is meant for. Below 0 while there is a reserve. */
@@ -151,12 +160,13 @@ export class Intake {
   };
 
   private expectNext(ms: number): void {
-    const { watcher, settings } = this.parts;
+    const { watcher } = this.parts;
     this.hasBacklog = ms === 0;
     this.isHungry ||= this.hasBacklog;
     if (this.hasBacklog) return;
     clearTimeout(this.timer);
-    if (ms <= settings.pollInterval) this.timer = setTimeout(this.look, ms);
+    // Nothing is logged or announced when a retry falls due or another consumer's lease runs out.
+    if (Number.isFinite(ms)) this.timer = setTimeout(this.look, timerDelay(ms));
     if (watcher === undefined || this.isWatching || this.free <= 0) return;
     this.isWatching = true;
     watcher

@@ -24,7 +24,7 @@ export const handlerRules = { ...retryRules, onRefusal: choice("retry", "ignore"
 export const consumeRules = {
   ...handlerRules,
   concurrency: integer(16, { max: 10_000 }),
-  pollInterval: duration("1s", { min: 1, max: 3_600_000 }),
+  pollInterval: optional(duration(undefined, { min: 1, max: 3_600_000 })),
 };
 
 type RetrySettings = Settings<typeof retryRules>;

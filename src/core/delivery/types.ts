@@ -28,7 +28,10 @@ export interface HandlerOptions extends RetryOptions {
 export interface ConsumeOptions extends HandlerOptions {
   /** How many handlers run at once in this consumer, up to 10,000. Default: 1 for a list, otherwise 16. */
   concurrency?: number;
-  /** How often an idle consumer looks for work that nothing told it of. Default "1s". */
+  /**
+   * How often an idle consumer looks for work that nothing told it of. By default every second, and for a gather or a
+   * route once a minute while the audit log shows that nothing is happening.
+   */
   pollInterval?: Duration;
 }
 

@@ -32,7 +32,8 @@ export class Watch {
   private woken = false;
 
   constructor(
-    private readonly wakeups: Wakeups,
+    /** Undefined if no message is meant for it. */
+    private readonly wakeups: Wakeups | undefined,
     readonly stop: () => void,
     private endSleep: (() => void) | undefined,
   ) {}
@@ -44,7 +45,15 @@ export class Watch {
 
   /** Resolves on a wake-up, after `ms`, or when `signal` aborts. */
   async sleep(ms: number, signal?: AbortSignal): Promise<void> {
-    this.wakeups.listen();
+    const { wakeups } = this;
+    if (wakeups) wakeups.sleepers++;
+    await this.rest(ms, signal);
+    if (wakeups) wakeups.sleepers--;
+  }
+
+  /** `sleep`, for a waiter that has another way to hear of a change, and so needs no proof that the link is alive. */
+  async rest(ms: number, signal?: AbortSignal): Promise<void> {
+    this.wakeups?.listen();
     if (!this.woken && !signal?.aborted) {
       const timer = setTimeout(() => this.wake(), timerDelay(ms));
       const ignoreAbort = signal && wakeOnAbort(this, signal);
@@ -62,6 +71,8 @@ export class Wakeups {
   /** Names this client's own channel. */
   readonly inbox: string = newToken();
   isListening = false;
+  /** Waiters that are late if the subscription has died unnoticed. */
+  sleepers = 0;
   private readonly watches = new Map<string, Set<Watch>>();
   private subscription: Promise<Subscription | undefined> | undefined;
   private retryAt = 0;
@@ -76,11 +87,20 @@ export class Wakeups {
    * `onWake` is for a waiter with a timer of its own, which calls `listen` and never `sleep`.
    */
   watch(topic: string, onWake?: () => void): Watch {
+    return this.add(topic, this, onWake);
+  }
+
+  /** A watch that subscribes to nothing. Like any other, it is woken when the guard closes. */
+  timer(): Watch {
+    return this.add("", undefined, undefined);
+  }
+
+  private add(topic: string, source: Wakeups | undefined, onWake: (() => void) | undefined): Watch {
     const watches = this.watches.get(topic) ?? new Set();
     const stop = (): void => {
       if (watches.delete(watch) && watches.size === 0) this.watches.delete(topic);
     };
-    const watch = new Watch(this, stop, onWake);
+    const watch = new Watch(source, stop, onWake);
     this.watches.set(topic, watches.add(watch));
     return watch;
   }
@@ -105,6 +125,7 @@ export class Wakeups {
           this.isListening = false;
         },
         onUp,
+        isIdle: () => this.sleepers === 0,
       })
       .then(
         (subscription) => {

@@ -13,7 +13,7 @@ export function routingKey(command: string, args: Argument[]): string | undefine
 /** Milliseconds for which the command asks the server to hold its reply. */
 export function blockingTime(command: string, args: Argument[]): number {
   if (command === "BRPOPLPUSH") return Number(args[2]) * 1000;
-  return command === "WAIT" ? Number(args[1]) : 0;
+  return command === "WAIT" || command === "XREAD" ? Number(args[1]) : 0;
 }
 
 /** A reply of alternating names and values. */

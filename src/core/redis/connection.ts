@@ -8,6 +8,7 @@ import { type LinkSettings, type PlainSettings, readSettings, withSecureContext 
 import { type Subscription, type SubscriptionEvents, type SubscriptionKind, subscribe } from "./subscriber.js";
 import type { ConnectionOptions } from "./types.js";
 import { type Acknowledged, type Confirmation, waitForReplicas } from "./wait.js";
+import type { Wire } from "./wire.js";
 
 export { connectionOptionNames } from "./settings.js";
 export type { Argument, PlainSettings, Subscription };
@@ -67,6 +68,16 @@ export class Connection {
   /** Another connection to the same place, for commands that block. Closing this one closes it too. */
   dedicated(): Promise<Connection> {
     return Connection.#open(this.#settings, this.#scope.signal);
+  }
+
+  /**
+   * One socket to the server that has `key`, for a command that blocks for long. It is not reconnected. The kernel probes
+   * it every heartbeat, which finds a server that has gone silent and costs no command.
+   */
+  async wireTo(key: string): Promise<Wire> {
+    const wire = await this.#router.open(key, this.#scope.signal);
+    wire.socket.setKeepAlive(true, this.#settings.heartbeat);
+    return wire;
   }
 
   /** For `reopen`. It holds the password. */

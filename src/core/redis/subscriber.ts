@@ -12,6 +12,8 @@ export interface SubscriptionEvents {
   onUp(): void;
   /** Ends the subscription when it is refused for a reason that will not pass. Without this, it keeps trying. */
   onRefused?(error: OnceguardError): void;
+  /** Whether nothing depends on the subscription just now. It then pings only often enough to stay open. */
+  isIdle?(): boolean;
 }
 
 export interface Subscription {
@@ -29,6 +31,9 @@ interface Attached {
   wire: Wire;
   lastAlive: Date;
 }
+
+/** Proxies and load balancers close a connection that has been silent for a few minutes. */
+const IDLE_HEARTBEAT = 60_000;
 
 const COMMANDS = { channel: "subscribe", pattern: "psubscribe", sharded: "ssubscribe" } as const;
 
@@ -101,6 +106,7 @@ async function attach(plan: SubscriptionPlan, events: SubscriptionEvents, signal
   const attached = { wire, lastAlive: new Date() };
   const timer = setInterval(async () => {
     const sentAt = new Date();
+    if (events.isIdle?.() && Number(sentAt) - Number(attached.lastAlive) < IDLE_HEARTBEAT) return;
     await wire.send("PING", []).catch(() => {});
     if (wire.usable) attached.lastAlive = sentAt;
   }, plan.heartbeat);

@@ -1,6 +1,7 @@
 // Keeps one export going: takes the sink's lease or stands by, and retries through faults of Redis and of the target.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { Lull } from "../../engine/lull.js";
 import type { Reply } from "../../engine/operation.js";
 import { isTransient, messageOf, OnceguardError } from "../../errors.js";
 import { splitField } from "../../key.js";
@@ -91,8 +92,10 @@ export class Exporter {
     while (!this.isStopping) {
       let pause: number;
       try {
-        this.owner ??= await this.takeOver();
-        if (this.owner !== undefined) await this.exportWith(this.owner);
+        await this.withLull(async (lull) => {
+          this.owner ??= await this.takeOver(lull);
+          if (this.owner !== undefined) await this.exportWith(this.owner, lull);
+        });
         return this.isStopping ? "stopped" : this.owner === undefined ? "busy" : "exported";
       } catch (error) {
         pause = await this.afterFault(error);
@@ -104,13 +107,19 @@ export class Exporter {
     return "stopped";
   }
 
+  private async withLull(use: (lull: Lull) => Promise<void>): Promise<void> {
+    const { engine } = this.session;
+    const lull = new Lull(engine, this.settings.follow ? (await engine.open()).partitions : []);
+    await use(lull).finally(() => lull.stop());
+  }
+
   /** Waits out a lease that nobody renews. One that is renewed has a live owner, for whom only a follower waits. */
-  private async takeOver(): Promise<SinkOwner | undefined> {
+  private async takeOver(lull: Lull): Promise<SinkOwner | undefined> {
     const { session, key, token, settings } = this;
     const operation = { key, token, params: session.params({ action: "sink.claim", lease: settings.lease }) };
     const home = await homeOf(session);
     const { engine } = session;
-    const claim: Claim<{ holder: Holder | false; detail: Reply | undefined }> = {
+    const claim: Claim<{ holder: Holder | false; detail: Reply | undefined; now: number }> = {
       engine,
       length: settings.lease,
       isHeldHere: true,
@@ -118,13 +127,16 @@ export class Exporter {
       accept: (answer) => ({
         holder: isGranted(answer) && engine.renewer.hold(key, token, settings.lease, answer, home),
         detail: answer.detail,
+        now: answer.now,
       }),
     };
-    for (let seen: number | undefined; !this.isStopping; await this.pause(POLL_INTERVAL)) {
-      const { holder, detail } = await acquire(claim);
+    for (let seen: number | undefined; !this.isStopping; ) {
+      const { holder, detail, now } = await acquire(claim);
       if (holder) return this.startSinkOwner(holder, detail);
       seen ??= Number(detail);
       if (!settings.follow && Number(detail) !== seen) break;
+      // While nothing is logged, the next look that matters is when the owner's lease would end.
+      await lull.pause(POLL_INTERVAL, this.stopping.signal, Number(detail) - now);
     }
     return undefined;
   }
@@ -145,7 +157,7 @@ export class Exporter {
     return { cursor: encodeCursor(await Promise.all(starts)), exported: 0, missed: 0 };
   }
 
-  private async exportWith(owner: SinkOwner): Promise<void> {
+  private async exportWith(owner: SinkOwner, lull: Lull): Promise<void> {
     const { follow, filter } = this.settings;
     if (!follow) {
       const ends = (await streamsOf(this.session.engine)).map((stream) => stream.end());
@@ -159,7 +171,7 @@ export class Exporter {
       }
       if (!follow) return;
       this.failures = 0;
-      await this.pause(POLL_INTERVAL);
+      await lull.pause(POLL_INTERVAL, this.stopping.signal);
     }
   }
 
