@@ -1,18 +1,14 @@
 import { defineConfig } from "vitest/config";
+import { luaForVite } from "./scripts/lua.js";
 import { scriptsForVite } from "./scripts/script-import.js";
 
-const lua = {
-  name: "lua",
-  transform: (source, id) => (id.endsWith(".lua") ? `export default ${JSON.stringify(source)};` : undefined),
-};
-
 export default defineConfig({
-  plugins: [lua, scriptsForVite],
+  plugins: [luaForVite, scriptsForVite],
   test: {
     globalSetup: "test/support/build.ts",
     projects: [
       {
-        plugins: [lua, scriptsForVite],
+        plugins: [luaForVite, scriptsForVite],
         test: {
           name: "quick",
           include: ["test/**/*.test.ts"],
@@ -22,7 +18,7 @@ export default defineConfig({
         },
       },
       {
-        plugins: [lua, scriptsForVite],
+        plugins: [luaForVite, scriptsForVite],
         test: {
           name: "slow",
           include: ["test/slow/**/*.test.ts"],

@@ -3,14 +3,15 @@ import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { licencesOf } from "./licences.js";
+import { luaForEsbuild } from "./lua.js";
 import { scriptsForEsbuild } from "./script-import.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const dependencies = Object.keys(JSON.parse(readFileSync("package.json", "utf8")).dependencies);
 const bundled = { bundle: true, metafile: true };
 const scripts = [];
-const plugins = [scriptsForEsbuild(scripts)];
-const node = { ...bundled, platform: "node", target: "node20", format: "cjs", loader: { ".lua": "text" }, plugins };
+const plugins = [luaForEsbuild, scriptsForEsbuild(scripts)];
+const node = { ...bundled, platform: "node", target: "node20", format: "cjs", plugins };
 
 /** Only `serve` and `audit export` need these, and they import them on demand. */
 const HEAVY = /fastify|^(google-auth-library|pino|prom-client|yaml|zod)$/;

@@ -2,6 +2,7 @@
 // thread to run. Text survives any bundler, whereas a file beside the library would be left behind.
 import { resolve } from "node:path";
 import { build } from "esbuild";
+import { luaForEsbuild } from "./lua.js";
 
 const SUFFIX = /\?script$/;
 
@@ -15,7 +16,7 @@ async function bundle(file) {
     platform: "node",
     target: "node20",
     format: "cjs",
-    loader: { ".lua": "text" },
+    plugins: [luaForEsbuild],
   });
   return { text: outputFiles[0].text, metafile };
 }

@@ -4,6 +4,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } f
 import { basename, dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { luaForEsbuild } from "../../scripts/lua.js";
 import { scriptsForEsbuild } from "../../scripts/script-import.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -22,10 +23,9 @@ const { metafile } = await build({
   format: "cjs",
   // n8n finds a node's class by its name.
   keepNames: true,
-  loader: { ".lua": "text" },
   external: ["n8n-workflow"],
   // The thread's script holds no package that the core does not.
-  plugins: [scriptsForEsbuild([])],
+  plugins: [luaForEsbuild, scriptsForEsbuild([])],
 });
 
 for (const stub of stubs) {

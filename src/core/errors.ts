@@ -6,7 +6,7 @@ export type ErrorCode =
   | "INVALID_ADDRESS"
   /** A stated limit on size, nesting or number was passed. */
   | "LIMIT_EXCEEDED"
-  /** A route holds as many unfinished deliveries as it may. The event was not recorded, and can be sent again. */
+  /** A queue holds as many deliveries, or as many bytes, as it may. The value was not recorded, and can be sent again. */
   | "BACKLOG_FULL"
   /** Redis could not be reached, or the connection was lost. */
   | "REDIS_UNAVAILABLE"

@@ -17,22 +17,22 @@ export const mutants: Mutant[] = [
   {
     name: "once ends a lease without the owner check",
     kind: "once",
-    edits: [
-      ["if owns(token, owner, flags) then", "if true then"],
-      ["if token ~= heads[3 * i] or flags ~= 0 then", "if flags ~= 0 then"],
-    ],
+    edits: [["if not owns(token, owner, flags) then", "if false then"]],
     breaks: "replaced owner",
   },
   {
     name: "a lock is released without the owner check",
     kind: "lock",
-    edits: [["local holder = lock and lock.byToken[token]", "local holder = lock and select(2, next(lock.byToken))"]],
+    edits: [
+      ["if owner == token and endsAt > #stored then", "if owner and endsAt > #stored then"],
+      ["local holder = lock.byToken[token]", "local holder = select(2, next(lock.byToken))"],
+    ],
     breaks: "replaced owner",
   },
   {
     name: "a lease is renewed without the owner check",
     kind: "lock",
-    edits: [["local place = field.places[token]", "local token, place = next(field.places)"]],
+    edits: [["local lease = field.byToken[token]", "local token, lease = next(field.byToken)"]],
     breaks: "replaced owner",
   },
   {
@@ -74,7 +74,7 @@ export const mutants: Mutant[] = [
   {
     name: "some batches are not logged",
     kind: "lock",
-    edits: [["if isLogged then --", "if isLogged and events % 50 > 0 then --"]],
+    edits: [["if events > eventsBefore then --", "if events > eventsBefore and events % 50 > 0 then --"]],
     breaks: "audit log",
   },
   {

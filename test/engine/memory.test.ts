@@ -24,13 +24,13 @@ test("20,000 keys all work, and their memory comes back when keep has passed", a
   const sizes = async () => {
     await guard.once.inspect("a sweep rides on any call");
     return Promise.all([
-      client.hlen(key("records")),
+      client.hlen(key("records:3")),
       client.hlen(key("parcels")),
-      client.zcard(key("expiry")),
+      client.zcard(key("large-expiry")),
       client.xlen(key("audit")),
     ]);
   };
-  await expect.poll(sizes, { timeout: 20_000 }).toEqual([1, 0, 1, 0]);
+  await expect.poll(sizes, { timeout: 20_000 }).toEqual([1, 0, 0, 0]);
   expect(await guard.once("kept", () => "again")).toEqual({ status: "duplicate", value: "stays" });
 });
 
@@ -38,7 +38,9 @@ test("the sweep leaves a key alone that ran again after its first record expired
   const { guard, client } = await open();
   await Promise.all([guard.once("a", () => 1, { keep: "1ms" }), guard.once("b", () => 1, { keep: "1ms" })]);
   await expect.poll(() => guard.once("a", () => 2)).toMatchObject({ status: "ran" });
-  await expect.poll(() => guard.once.inspect("b").then(() => client.hlen(key("records"))), { timeout: 10_000 }).toBe(1);
+  await expect
+    .poll(() => guard.once.inspect("b").then(() => client.hlen(key("records:3"))), { timeout: 10_000 })
+    .toBe(1);
   expect(await guard.once("a", () => 3)).toEqual({ status: "duplicate", value: 2 });
 });
 
@@ -76,7 +78,7 @@ test("out of memory: new claims fail clearly; renew, complete, release, replay a
   expect(mixed).toMatchObject([{ reason: full }, { value: { status: "completed" } }]);
   expect(await guard.once.release("b", toRelease.token)).toEqual({ status: "released" });
   expect(await guard.lock.release("c", lock.token)).toEqual({ status: "released" });
-  const isStored = () => guard.once.inspect("a").then(() => client.hexists(key("records"), "o:expiring"));
+  const isStored = () => guard.once.inspect("a").then(() => client.hexists(key("records:3"), "o:expiring"));
   await expect.poll(isStored, { timeout: 10_000 }).toBe(0);
   expect(work).not.toHaveBeenCalled();
 });
@@ -109,7 +111,7 @@ test("the sweep drops a crashed lease an hour after it could matter, and never a
   await guard.lock.claim("crashed");
   for (const field of await client.hkeys(key("leases"))) {
     const lease = await client.hgetBuffer(key("leases"), field);
-    if (field === "" || lease === null) continue;
+    if (!field.includes(":") || lease === null) continue;
     lease.writeDoubleLE(Date.now() - 7_200_000, 16); // its deadline
     await client.hset(key("leases"), field, lease);
   }

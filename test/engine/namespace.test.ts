@@ -9,10 +9,10 @@ test("connecting writes nothing, and first use stores the format", async () => {
   expect(await redis.server.client.keys(`*${guard.namespace}*`)).toEqual([]);
   await guard.once("a", () => 1);
   const layout = await redis.server.client.get(`onceguard:{${guard.namespace}}:layout`);
-  expect(JSON.parse(layout)).toEqual({ format: 2, partitions: [`${guard.namespace}:0`] });
+  expect(JSON.parse(layout)).toEqual({ format: 3, partitions: [`${guard.namespace}:0`] });
 });
 
-test.each([1, 3])("format %i is refused", async (format) => {
+test.each([1, 4])("format %i is refused", async (format) => {
   const guard = await redis.open();
   await redis.server.client.set(`onceguard:{${guard.namespace}}:layout`, JSON.stringify({ format, partitions: [] }));
   await expect(guard.once("a", () => 1)).rejects.toMatchObject({ code: "UNSUPPORTED_FORMAT" });
@@ -24,7 +24,7 @@ test("every client follows the partitions that the namespace was created with", 
   await Promise.all(keys.map((key) => creator.once(key, () => key)));
   const replays = await Promise.all(keys.map((key) => other.once(key, () => -1)));
   expect(replays).toEqual(keys.map((value) => ({ status: "duplicate", value })));
-  expect(await redis.server.client.keys(`onceguard:{${creator.namespace}:*}:records`)).toHaveLength(4);
+  expect(await redis.server.client.keys(`onceguard:{${creator.namespace}:*}:records:3`)).toHaveLength(4);
   expect(await collect(other.audit.read())).toHaveLength(1200);
   await expect((await redis.open({ partitions: 2 })).once("a", () => 1)).rejects.toThrow(/created with 4 partitions/);
 });
@@ -50,7 +50,7 @@ test("after a restart that lost all data, fences still rise and the loss is repo
   await expect.poll(() => collect(guard.audit.read({ outcome: "data-lost" }))).toHaveLength(1);
 });
 
-test("a step that breaks fails alone", async () => {
+test("an operation that breaks fails alone", async () => {
   const guard = await redis.open();
   await guard.once("opens the namespace", () => 1);
   await redis.server.client.hset(`onceguard:{${guard.namespace}:0}:leases`, "o:damaged", "not a lease");

@@ -42,7 +42,7 @@ test("a replica has the claim before the work starts, and the result before the 
   const seen = await Promise.all(
     Array.from({ length: 300 }, async (_, n) => [
       (await guard.once(n, () => has("leases", n))).value,
-      await has("records", n),
+      await has("records:3", n),
     ]),
   );
   expect(new Set(seen.flat())).toEqual(new Set([1]));
@@ -162,7 +162,7 @@ test("under Sentinel, work goes on beside a silent replica, and for a new client
   await guard.once("before", () => 1);
   process.kill(silent.pid(), "SIGSTOP");
   expect(await guard.once("beside", () => 1)).toMatchObject({ status: "ran" });
-  expect(await other.client.hexists("onceguard:{default:0}:records", "o:beside")).toBe(1);
+  expect(await other.client.hexists("onceguard:{default:0}:records:3", "o:beside")).toBe(1);
   await Promise.all([silent.kill(), other.kill()]);
   expect(await (await open(group)).once("alone", () => 1)).toMatchObject({ status: "ran" });
 });

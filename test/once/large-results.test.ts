@@ -3,13 +3,13 @@ import { collect, useRedis } from "../support/guard.js";
 
 const redis = useRedis();
 const large = (letter: string) => letter.repeat(50_000);
-const parcelsOf = (guard) => redis.server.client.hvals(`onceguard:{${guard.namespace}:0}:parcels`);
+const largeValuesOf = (guard) => redis.server.client.hvals(`onceguard:{${guard.namespace}:0}:parcels`);
 
-/** The parcels that are left once the sweep has looked at them all. */
-async function sweptParcels(guard) {
-  const loose = () => redis.server.client.scard(`onceguard:{${guard.namespace}:0}:loose`);
-  await expect.poll(() => guard.once.inspect("any").then(loose), { timeout: 10_000 }).toBe(0);
-  return (await parcelsOf(guard)).map((text) => text[1]).sort();
+/** The large values that are left once the sweep has looked at them all. */
+async function sweptValues(guard) {
+  const unnamed = () => redis.server.client.zcount(`onceguard:{${guard.namespace}:0}:large-expiry`, 0, 0);
+  await expect.poll(() => guard.once.inspect("any").then(unnamed), { timeout: 10_000 }).toBe(0);
+  return (await largeValuesOf(guard)).map((text) => text[1]).sort();
 }
 
 test("of the large results that are sent, only recorded ones stay", async () => {
@@ -22,12 +22,12 @@ test("of the large results that are sent, only recorded ones stay", async () => 
   await expect(guard.once.complete("a", old.token, large("o"))).rejects.toMatchObject({ code: "LEASE_LOST" });
   await guard.once.complete("b", (await guard.once.claim("b", { keep: "0s" })).token, large("b"));
 
-  expect(await sweptParcels(guard)).toEqual(["a"]);
+  expect(await sweptValues(guard)).toEqual(["a"]);
   expect((await guard.once("a", () => 0)).value).toBe(large("a"));
   const { fence, value } = await guard.once.inspect("a");
   expect(value).toBe(large("a"));
   await guard.once.reset("a", { fence, status: "done" });
-  expect(await parcelsOf(guard)).toEqual([]);
+  expect(await largeValuesOf(guard)).toEqual([]);
 });
 
 test("a large result whose reply was lost is stored once, and outlasts the sweep", async () => {
@@ -35,7 +35,7 @@ test("a large result whose reply was lost is stored once, and outlasts the sweep
   const lost = proxy.loseNext("reply", "once.complete");
   await guard.once("a", () => large("a"));
   await lost;
-  expect(await sweptParcels(guard)).toEqual(["a"]);
+  expect(await sweptValues(guard)).toEqual(["a"]);
   expect((await guard.once("a", () => 0)).value).toBe(large("a"));
 });
 

@@ -64,7 +64,7 @@ async function expectToRideOut(guard: Guard, disturb: () => Promise<unknown>) {
   expect(await collect(guard.audit.read({ action: "once.complete", prefix: '["ride"' }))).toHaveLength(keys);
 }
 
-test("the documented rules have every command of every script, also those of rare steps", () => {
+test("the documented rules have every command of every script, also those of rare operations", () => {
   const scripts = readdirSync("src", { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".lua"));
   const source = scripts.map((name) => readFileSync(`src/${name}`, "utf8")).join("");
   const used = [...source.matchAll(/call\('(\w+)'/g)].map(([, command]) => `+${command.toLowerCase()}`);
@@ -117,7 +117,7 @@ describe("Cluster", () => {
     const found = [];
     for (const { client } of use.servers.nodes) {
       if ((await client.role())[0] !== "master") continue;
-      const keys = await client.keys(`onceguard:{${namespace}:*}:records`);
+      const keys = await client.keys(`onceguard:{${namespace}:*}:records:3`);
       const sizes = await Promise.all(keys.map((key) => client.hlen(key)));
       found.push({ keys, count: sizes.reduce((sum, size) => sum + size, 0) });
     }

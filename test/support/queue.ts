@@ -20,7 +20,12 @@ export async function leftovers({ client }: TestRedis, namespace: string) {
   const found: string[] = [];
   for (const key of await client.keys(`onceguard:{${namespace}:*`)) {
     if (/}:(due|taken|dead|arrived):/.test(key)) found.push(key);
-    if (/}:(jobs:|leases$)/.test(key)) found.push(...(await client.hkeys(key)).filter((field) => field !== ""));
+    if (key.endsWith("}:leases")) found.push(...(await client.hkeys(key)).filter((field) => field.includes(":")));
+    if (key.includes("}:jobs:")) {
+      found.push(...(await client.hkeys(key)).filter((field) => field !== ""));
+      const bytes = (await client.hgetBuffer(key, ""))?.readDoubleLE(88);
+      if (bytes) found.push(`${bytes} bytes`);
+    }
   }
   return found;
 }

@@ -1,3 +1,5 @@
+-- @keys audit
+
 -- Where the partition's log ends, which the stream alone cannot say once it has been trimmed to nothing.
 -- Detail: the number of events ever logged, the id of the last entry ever added, and how many entries are left.
 operations['audit.end'] = function()

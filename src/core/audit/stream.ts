@@ -6,7 +6,7 @@ import { invalid } from "../errors.js";
 import endLua from "./end.lua";
 import { Entry, type StreamEntry } from "./entry.js";
 
-const END = new Program({ lua: endLua }).unconfirmed();
+const END = new Program(endLua).unconfirmed();
 const END_OPERATION = { key: "audit:", params: new Params({ action: "audit.end" }) };
 const LAST_IN_MILLISECOND = "18446744073709551615";
 

@@ -1,4 +1,5 @@
 import type { Params, Result } from "../engine/operation.js";
+import { OnceguardError } from "../errors.js";
 import { ADD } from "./programs.js";
 import type { DeliveryQueue } from "./queue.js";
 
@@ -26,6 +27,13 @@ export function add(queue: DeliveryQueue, params: Params, token: string, additio
   const payload = bytes === undefined ? start : Buffer.concat([Buffer.from(start), bytes]);
   const weight = ID_WEIGHT * ids.length + (queue.kind === "gather" ? GATHER_WEIGHT : 0);
   return queue.run(ADD, { key: queue.auditKey(label), params, token, payload, weight, order: key });
+}
+
+/** The error for an add that the queue's share of memory has no room for, if that is why it was refused. */
+export function outOfShare(queue: DeliveryQueue, { detail }: Result): OnceguardError | undefined {
+  if (String(detail) !== "bytes") return undefined;
+  const message = `The ${queue.kind} ${queue.name} may take only a part of Redis's free memory, and has no room for this. Is its ${queue.kind === "route" ? "target" : "consumer"} down? Discard its dead letters, or raise maxmemory.`;
+  return new OnceguardError("BACKLOG_FULL", message);
 }
 
 /** Where the value starts in a payload, which is stored whole. */

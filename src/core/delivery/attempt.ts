@@ -68,7 +68,7 @@ export class Settler {
   private readonly completeParams: Params;
 
   constructor(private readonly queue: DeliveryQueue) {
-    this.completeParams = queue.params("complete", { count: queue.kind === "list" ? "count" : undefined });
+    this.completeParams = queue.params("complete", { countsValues: queue.kind === "list" || undefined });
   }
 
   /** Acknowledges attempts of one take and label in one operation. Returns those that were no longer this caller's. */

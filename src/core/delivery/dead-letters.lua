@@ -1,4 +1,5 @@
 -- What an operator can do with a dead letter, and how a plain pop makes one.
+-- @needs delivery/jobs
 
 -- Params: error. Payload: a value that has left its list. Outcome: dead.
 operations['delivery.bury'] = function(_, token, params, value)
@@ -6,7 +7,7 @@ operations['delivery.bury'] = function(_, token, params, value)
   logged = not fetch(q, 'j' .. id)
   if logged then
     register(q, 'takenAt')
-    write(q.jobs, id, value)
+    storeValue(q, id, value)
     bury(q, id, { parts = id, count = 1, bytes = #value, attempts = 1 }, params.error)
   end
   return 'dead'
@@ -18,7 +19,7 @@ local function withDeadLetter(params, id, outcome, act)
     logged = false
     return 'absent'
   end
-  hasRoom()
+  allowWrites()
   act(q, fetch(q, 'j' .. id))
   call('ZREM', q.dead, id)
   return outcome

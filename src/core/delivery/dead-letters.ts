@@ -23,8 +23,8 @@ export function deadLettersOf<Content>(queue: DeliveryQueue, read: JobReader<Con
   return {
     async list(options) {
       const params = queue.params("dead", readOptions(options));
-      const { detail, fence } = await queue.run(INSPECT, { key: queue.id, params });
-      const [page, cursor] = detail as [Reply[], Buffer];
+      const { detail } = await queue.run(INSPECT, { key: queue.id, params });
+      const [page, cursor, latest] = detail as [Reply[], Buffer, Buffer];
       const letters = (await readJobs(queue, page)).map((job) => ({
         id: job.id,
         ...read(job),
@@ -32,7 +32,7 @@ export function deadLettersOf<Content>(queue: DeliveryQueue, read: JobReader<Con
         attempts: job.attempt,
         failedAt: isoTime(job.about.failedAt as number),
       }));
-      return { letters, ...(cursor.length > 0 && { cursor: String(cursor) }), asOf: String(fence) };
+      return { letters, ...(cursor.length > 0 && { cursor: String(cursor) }), asOf: String(latest) };
     },
     requeue: (ids, options) => changeEach(queue, "requeue", ids, options),
     discard: (ids, options) => changeEach(queue, "discard", ids, options),
@@ -66,9 +66,9 @@ async function* allIds(queue: DeliveryQueue, asOf: string | undefined): AsyncGen
   let upTo = asOf;
   for (let after = "0"; after !== ""; ) {
     const params = queue.params("dead", { after, upTo, limit: PAGE, idsOnly: true });
-    const { detail, fence } = await queue.run(INSPECT, { key: queue.id, params });
-    const [ids, cursor] = detail as [Reply[], Buffer];
-    upTo ??= String(fence);
+    const { detail } = await queue.run(INSPECT, { key: queue.id, params });
+    const [ids, cursor, latest] = detail as [Reply[], Buffer, Buffer];
+    upTo ??= String(latest);
     after = String(cursor);
     yield ids.map(String);
   }

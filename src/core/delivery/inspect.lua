@@ -1,4 +1,5 @@
 -- Operations that wait for no replica: they look, or keep the list of queues.
+-- @needs delivery/describe
 
 operations['delivery.depth'] = function(_, _, params)
   local q = openQueue(params)
@@ -16,7 +17,7 @@ operations['delivery.label'] = function(_, _, params, id)
 end
 
 -- A page of dead letters. Params: after, upTo (places in `dead`, as text), limit, idsOnly.
--- Detail: { the letters or their ids, the place of the last one if more follow }. The fence is the latest place so far.
+-- Detail: { the letters or their ids, the place of the last one if more follow, the latest place so far }.
 operations['delivery.dead'] = function(_, _, params)
   local q, out, bytes, cursor = openQueue(params), { places = {} }, 0, ''
   local found =
@@ -31,13 +32,13 @@ operations['delivery.dead'] = function(_, _, params)
     if job then bytes = bytes + describe(q, out, id, 0, job.attempts, job) else out[i] = id end
   end
   logged = false
-  return 'found', math.max(lastFence, micros), 0, { withValues(q, out), cursor }
+  return 'found', 0, 0, { withValues(q, out), cursor, string.format('%.0f', math.max(lastFence, micros)) }
 end
 
--- With shards a list's own registration lies beside the list, where nobody would look. Params: isListed.
+-- With shards a list's own registration lies in the list's slot, where nobody would look. Params: isListed.
 operations['delivery.register'] = function(id, _, params)
   logged = false
-  hasRoom()
+  allowWrites()
   call(params.isListed and 'SADD' or 'SREM', QUEUES, id)
   return 'registered'
 end

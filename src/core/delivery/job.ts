@@ -1,4 +1,4 @@
-// Jobs as a script returns them, end to end in one array. `describe` in queue.lua writes this:
+// Jobs as a script returns them, end to end in one array. `describe` in describe.lua writes this:
 //
 //   | id | fence | attempt | key | label | firstAt | isSuspect | error | failedAt | count | value… |
 //

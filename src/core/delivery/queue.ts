@@ -4,6 +4,7 @@ import type { Partition } from "../engine/partition.js";
 import type { Program } from "../engine/program.js";
 import type { Store } from "../engine/store.js";
 import { nameText } from "../key.js";
+import { queueKeys } from "../redis/keys.js";
 import type { Session } from "../session.js";
 import { INSPECT } from "./programs.js";
 import type { Depth, QueueKind } from "./types.js";
@@ -13,7 +14,7 @@ interface Place {
   keys: string[];
 }
 
-/** One named list, gather or route: where it is stored, and how its operations are made. queue.lua draws it. */
+/** One named list, gather or route: where it is stored, and how its operations are made. state.lua draws it. */
 export class DeliveryQueue {
   readonly engine: Engine;
   readonly name: string;
@@ -49,10 +50,8 @@ export class DeliveryQueue {
   /** `open`, where the namespace is known to be. */
   locate(store: Store): Place {
     if (this.place !== undefined) return this.place;
-    const isList = this.kind === "list";
-    const partition = isList ? store.partitionNear(this.name) : store.partitionOf(this.id);
-    const keys = ["jobs", "due", "taken", "dead"].map((part) => partition.key(`${part}:${this.id}`));
-    this.place = { partition, keys: isList ? [...keys, partition.key(`arrived:${this.id}`), this.name] : keys };
+    const partition = this.kind === "list" ? store.partitionNear(this.name) : store.partitionOf(this.id);
+    this.place = { partition, keys: queueKeys(partition.prefix, this.id) as string[] };
     return this.place;
   }
 
@@ -89,9 +88,14 @@ export class DeliveryQueue {
     return engine.run(program, operation, partition);
   }
 
+  /** Known after `open`. */
+  get jobsKey(): string {
+    return this.keys[0] as string;
+  }
+
   /** Reads values past Lua, which would spend a microsecond on each kilobyte. */
   readValues(fields: string[]): Promise<(Buffer | null)[]> {
-    return this.engine.read("HMGET", [this.partition.key(`jobs:${this.id}`), ...fields]) as Promise<(Buffer | null)[]>;
+    return this.engine.read("HMGET", [this.jobsKey, ...fields]) as Promise<(Buffer | null)[]>;
   }
 
   /** The audit key of a job that is known only by its id. */

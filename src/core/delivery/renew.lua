@@ -1,4 +1,6 @@
 -- Renewals that concern the queue as well as a lease.
+-- @needs delivery/takes
+-- @includes lease/renew
 
 -- A lease that is renewed by hand can get shorter, so `taken` has to hear of it. The key is the lease's field.
 operations['delivery.renew'] = function(field, token, params, progress)

@@ -1,74 +1,22 @@
--- The leases of a take, and what becomes of a job whose lease ends without success.
+-- What becomes of a job whose lease ends without success.
+-- @needs delivery/takes engine/log
 
--- A lease's fingerprint: it is for a list's value on its first attempt, a job in a line, or any other job.
-local LISTED, IN_LINE, ALONE = '', 'k', 'j'
 local CRASHED = 'Its lease ran out: the handler crashed or lost its link.'
 local SUSPECT_AFTER = 3 -- crashes in a row
 
-local function watchTake(q, token, deadline)
-  hasRoom()
-  call('ZADD', q.taken, deadline, token)
-  if deadline < q.recoverAt then q.recoverAt = deadline end
-end
-
--- `take` has the fence and count (`listed`) of its list values, if it got any.
-local function openTake(q, token, params, ids, take)
-  take.ids, take.left = table.concat(ids, ' '), #ids + (take.listed or 0)
-  q.inFlight = q.inFlight + take.left
-  store(q, 't' .. token, take)
-  watchTake(q, token, now + params.lease)
-end
-
--- Counts `ended` of the take's leases as gone.
-local function shrinkTake(q, token, ended)
-  local take = fetch(q, 't' .. token)
-  take.left, q.inFlight = take.left - ended, q.inFlight - ended
-  store(q, 't' .. token, take.left > 0 and take)
-  if take.left > 0 then return end
-  if take.isLarge then
-    for i = 1, take.listed do write(q.jobs, 'v' .. token .. i, false) end
-  elseif take.listed then
-    store(q, 'v' .. token, false)
-  end
-  hasRoom()
-  call('ZREM', q.taken, token)
-end
-
--- The leases that a take still holds, in the order taken, each with its job's id and its field.
-local function leasesOf(q, token)
-  local take, held, fields = fetch(q, 't' .. token), {}, {}
-  if not take then return held end
-  local ids = words(take.ids)
-  for i = 1, take.listed or 0 do ids[#ids + 1] = string.format('%.0f-%d', take.fence, i) end
-  for i, id in ipairs(ids) do fields[i] = q.leasePrefix .. id end
-  for i, stored in ipairs(readMany(leases, fields)) do
-    if stored and string.sub(stored, 1, 16) == token then
-      local lease = decodeLease(stored)
-      lease.id, lease.field = ids[i], fields[i]
-      held[#held + 1] = lease
-    end
-  end
-  return held
-end
-
--- The stored job, or a stand-in that holds a list's value.
-local function jobOf(q, id, lease)
-  if lease.fingerprint ~= LISTED then return fetch(q, 'j' .. id) end
-  local values, number = fetch(q, 'v' .. lease.token), string.match(id, '%d+$')
-  local value = values and values[tonumber(number)] or read(q.jobs, 'v' .. lease.token .. number)
-  return { parts = id, count = 1, bytes = #value, value = value }
-end
-
-local function endLease(q, id, lease)
-  write(leases, q.leasePrefix .. id, false)
-  shrinkTake(q, lease.token, 1)
+-- A queue may log 1,000 events of repeated attempts a day. Beyond that they are only counted, or a backlog that keeps
+-- failing would push all other history out of the log. A job's first attempt and its end are always logged.
+local function mayLogRetry(q, outcome)
+  local to = math.max(q.retriesLoggedTo, now - 86400000) + 86400
+  if to <= now then q.retriesLoggedTo = to elseif outcome == 'failed' then failed = failed + 1 end
+  return to <= now
 end
 
 -- The job keeps its place in its line.
 local function putBack(q, id, job)
   countIdle(q, job, 1)
   store(q, 'j' .. id, job)
-  schedule(q, id, job.readyAt)
+  schedule(q, id, job.isSuspect and SUSPECT or job.readyAt)
 end
 
 -- Doubles with each attempt. Up to a quarter is added, so that jobs which failed together do not return together.
@@ -80,8 +28,8 @@ end
 -- Ends a lease whose job is to come back or be buried, with this many attempts counted. Returns the job.
 local function takeBack(q, id, lease, attempts)
   local job = jobOf(q, id, lease)
-  if job.value then write(q.jobs, id, job.value) end
-  job.value, job.attempts = nil, attempts
+  if job.value then storeValue(q, id, job.value) end
+  job.value, job.isSuspect, job.attempts = nil, nil, attempts
   endLease(q, id, lease)
   return job
 end
@@ -100,7 +48,7 @@ local function fail(q, id, lease, reason, wait, isHopeless)
   if isDead then
     bury(q, id, job, reason)
   else
-    job.readyAt = isSuspect and SUSPECT or now + (wait or backoff(policy, job.attempts))
+    job.isSuspect, job.readyAt = isSuspect or nil, now + (wait or backoff(policy, job.attempts))
     putBack(q, id, job)
   end
   return job, isDead
@@ -121,10 +69,12 @@ local function recover(q)
       if lease.deadline > now or recoverBudget <= 0 then
         deadline = math.min(deadline, lease.deadline)
       else
-        local job, isDead = fail(q, lease.id, lease, CRASHED, 0)
-        recoverBudget = recoverBudget - 1 - (lease.fingerprint == LISTED and job.bytes / BYTES_PER_LEASE or 0)
+        local job, isDead = fail(q, lease.id, lease, CRASHED, 0, paramsOf(lease.params).hold)
+        recoverBudget = recoverBudget - 1 - (lease.flags == HAS_JOB and 0 or job.bytes / BYTES_PER_LEASE)
         local field = job.label and q.kind .. ':' .. job.label or q.id
-        log(q.kind .. '.recover', field, isDead and 'dead' or 'recovered', lease.fence, lease.attempt)
+        if isDead or lease.attempt == 1 or mayLogRetry(q, 'failed') then
+          log(q.kind .. '.recover', field, isDead and 'dead' or 'recovered', lease.fence, lease.attempt)
+        end
       end
     end
     if deadline < NEVER then watchTake(q, token, deadline) end
@@ -132,35 +82,4 @@ local function recover(q)
     if recoverBudget <= 0 then break end
   end
   q.recoverAt = firstScore(q.taken)
-end
-
--- Leases a stored job and adds it to the reply. Returns the cost of its values, and the fence. Only the lease counts
--- this attempt until it has failed.
-local function start(q, out, id, job, token, params)
-  countIdle(q, job, -1)
-  if job.open then
-    job.open = nil
-    store(q, 'j' .. id, job)
-  end
-  wakeLine(q, job)
-  local lease, fence = grant(token, params, job.attempts + 1, job.key and IN_LINE or ALONE)
-  write(leases, q.leasePrefix .. id, lease)
-  return describe(q, out, id, fence, job.attempts + 1, job), fence
-end
-
--- Extends the leases that a take still holds by params.lease, and returns them.
-local function extendTake(q, token, params)
-  local held = leasesOf(q, token)
-  for _, lease in ipairs(held) do
-    lease.deadline = math.max(lease.deadline, now + params.lease)
-    write(leases, lease.field, encodeLease(lease))
-  end
-  return held
-end
-
--- If the take was made before and its reply lost, extends its leases and returns its jobs again.
-local function repeatTake(q, token, params)
-  local held, out = extendTake(q, token, params), { places = {} }
-  for _, lease in ipairs(held) do describe(q, out, lease.id, lease.fence, lease.attempt, jobOf(q, lease.id, lease)) end
-  return #held > 0 and withValues(q, out)
 end

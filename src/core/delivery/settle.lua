@@ -1,4 +1,5 @@
 -- The ways in which an owner ends its leases. The token is that of the take. Params: byHand.
+-- @needs delivery/retry record/receipts
 
 -- The answer to a caller that owns nothing. By hand, it may be repeating an operation from another process.
 local function refuse(field, token, params, ...)
@@ -16,8 +17,8 @@ end
 local function completeWhole(q, token, fields)
   local take = fetch(q, 't' .. token)
   if not take or take.ids ~= '' or take.left ~= take.listed or take.left ~= #fields then return end
-  local oldLeases = leases.changed
-  for i = 1, #fields do oldLeases[fields[i]] = false end
+  local changes = leases.changes
+  for i = 1, #fields do changes[fields[i]] = false end
   shrinkTake(q, token, #fields)
   return take.fence
 end
@@ -28,18 +29,18 @@ operations['delivery.complete'] = function(_, token, params, payload)
   local wholeFence = q.list and #fields > 1 and completeWhole(q, token, fields)
   if wholeFence then return 'completed', wholeFence, #fields end
 
-  local held, oldLeases = readMany(leases, fields), leases.changed
-  local decoded, owner, fence, attempt, fingerprint, _
+  local held, changes = readMany(leases, fields), leases.changes
+  local decoded, owner, fence, attempt, flags, _
   for i = 1, #fields do
     local stored = held[i]
     if stored and stored ~= decoded then
-      decoded, owner, _, fence, attempt, _, _, fingerprint = stored, unpacked(LEASE, stored)
+      decoded, owner, _, fence, attempt, flags = stored, unpacked(LEASE, stored)
     end
     if stored and owner == token then
-      oldLeases[fields[i]] = false
-      if fingerprint ~= LISTED then
+      changes[fields[i]] = false
+      if flags == HAS_JOB then
         local id = string.sub(fields[i], #q.leasePrefix + 1)
-        local job = fingerprint == IN_LINE and fetch(q, 'j' .. id) or { parts = id }
+        local job = fetch(q, 'j' .. id)
         leaveLine(q, job)
         erase(q, id, job)
       end
@@ -67,6 +68,7 @@ operations['delivery.release'] = function(_, token, params, payload)
   local _, isDead = fail(q, id, lease, reason, wait and math.max(wait, paramsOf(lease.params).backoff), isHopeless)
   local outcome = isDead and 'dead' or 'failed'
   if params.byHand then leaveReceipt(q.leasePrefix .. id, token, outcome, lease.fence) end
+  logged = isDead or lease.attempt == 1 or mayLogRetry(q, outcome)
   return outcome, lease.fence, lease.attempt
 end
 
@@ -78,6 +80,7 @@ operations['delivery.defer'] = function(_, token, params, payload)
   local lease = ownLease(q, id, token)
   if not lease then return 'lost' end
   local policy, job = paramsOf(lease.params), takeBack(q, id, lease, lease.attempt - 1)
+  local isFirst = not job.deferredSince
   job.deferredSince = job.deferredSince or now
   local waited = now - job.deferredSince
   if waited >= (policy.retryFor or 86400000) then
@@ -86,6 +89,7 @@ operations['delivery.defer'] = function(_, token, params, payload)
   end
   job.error, job.readyAt = reason, now + math.max(math.min(math.floor(waited / 4), policy.maxBackoff), policy.backoff, 50)
   putBack(q, id, job)
+  logged = isFirst or mayLogRetry(q)
   return 'deferred', lease.fence, lease.attempt
 end
 
@@ -95,7 +99,7 @@ operations['delivery.return'] = function(_, token, params, firstId)
   local q = openQueue(params)
   local held, from, returned = leasesOf(q, token), 1, 0
   while firstId and held[from] and held[from].id ~= firstId do from = from + 1 end
-  hasRoom()
+  allowWrites()
   if q.list then
     for _, value in ipairs(call('LRANGE', q.arrived, 0, -1)) do
       call('RPUSH', q.list, value)

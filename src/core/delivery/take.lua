@@ -1,4 +1,5 @@
 -- Hands jobs out: first stored ones that are ready, then for a list the values on the user's own key.
+-- @needs delivery/retry
 
 local MAX_REPLY_BYTES = 1048576
 local LARGE_VALUE = 1024
@@ -22,7 +23,7 @@ end
 
 -- Adding to an open job leaves its score alone, so one that turns out not to be ready is moved on here.
 local function takeStored(q, out, ids, max, suspects, token, params)
-  local bytes, due = 0, call('ZRANGEBYSCORE', dueKey(q), 0, now, 'LIMIT', 0, params.quiet and max + 32 or max)
+  local bytes, hasFirstTry, due = 0, false, call('ZRANGEBYSCORE', dueKey(q), 0, now, 'LIMIT', 0, params.quiet and max + 32 or max)
   if q.dueAt == SUSPECT and suspects > 0 then
     for i, id in ipairs(call('ZRANGEBYSCORE', q.due, SUSPECT, SUSPECT, 'LIMIT', 0, suspects)) do table.insert(due, i, id) end
   end
@@ -39,16 +40,17 @@ local function takeStored(q, out, ids, max, suspects, token, params)
       bytes = bytes + #job.parts
     else
       if job.attempts == 0 and job.count > q.maxItems then split(q, id, job, q.maxItems) end
+      hasFirstTry = hasFirstTry or not job.error
       ids[#ids + 1], bytes = id, bytes + start(q, out, id, job, token, params)
     end
     if #ids == max or bytes > MAX_REPLY_BYTES then break end
   end
   if #ids > 0 then
-    hasRoom()
+    allowWrites()
     call('ZREM', q.due, unpack(ids))
   end
   q.dueAt, budget = firstScore(dueKey(q)), budget - bytes - STORED_COST * #ids
-  return bytes
+  return bytes, hasFirstTry
 end
 
 -- Removes values from one end of a list of this length until `values` has `max`. Returns the bytes so far.
@@ -71,7 +73,7 @@ local function popInto(values, max, bytes, list, length, fromLeft)
       if bytes > MAX_REPLY_BYTES then break end
     end
     local firstKept = indexes[size - before + 1]
-    hasRoom()
+    allowWrites()
     call('LTRIM', list, fromLeft and firstKept or '0', fromLeft and '-1' or firstKept)
   end
   return bytes
@@ -79,7 +81,7 @@ end
 
 -- Writes the lease under the fields STEM1 to STEMcount. Joining a digit costs less than formatting a number.
 local function leaseEach(stem, count, lease)
-  local digits, tens, newLeases = { [0] = '0', '1', '2', '3', '4', '5', '6', '7', '8', '9' }, stem, leases.changed
+  local digits, tens, newLeases = { [0] = '0', '1', '2', '3', '4', '5', '6', '7', '8', '9' }, stem, leases.changes
   for i = 1, count do
     if i % 10 == 0 then tens = stem .. string.format('%d', i / 10) end
     newLeases[tens .. digits[i % 10]] = lease
@@ -95,7 +97,7 @@ local function takeFromList(q, max, bytesBefore, length, token, params)
   if #values == 0 then return length + arrivals > 0, nil, {} end
 
   budget = budget - (bytes - bytesBefore) - LISTED_COST * #values
-  local lease, fence = grant(token, params, 1, LISTED)
+  local lease, fence = grant(token, params, 1, '')
   leaseEach(q.leasePrefix .. string.format('%.0f-', fence), #values, lease)
   local take = { fence = fence, listed = #values, isLarge = bytes - bytesBefore > LARGE_VALUE * #values or nil }
   if take.isLarge then
@@ -127,22 +129,23 @@ operations['delivery.take'] = function(_, token, params, payload)
   recover(q)
   if params.quiet then q.quiet, q.maxWait, q.maxItems = params.quiet, params.maxWait, params.maxItems end
   local slots, ahead, suspects = string.match(payload, '(%d+) (%d+) (%d+)')
-  local out, ids, max, bytes = { places = {} }, {}, tonumber(slots), 0
+  local out, ids, max, bytes, hasFirstTry = { places = {} }, {}, tonumber(slots), 0, false
   -- A retry is never kept ready: if another job crashed the process, it would lose an attempt that it never had.
   if q.dueAt > now then
     max = max + ahead
   elseif max > 0 then
-    bytes = takeStored(q, out, ids, max, tonumber(suspects), token, params)
+    bytes, hasFirstTry = takeStored(q, out, ids, max, tonumber(suspects), token, params)
   end
   local hasMore, values, take = false, nil, {}
   if length then hasMore, values, take = takeFromList(q, max - #ids, bytes, length, token, params) end
-  logged = #ids > 0 or values ~= nil
-  if logged then openTake(q, token, params, ids, take) end
+  local hasJobs = #ids > 0 or values ~= nil
+  if hasJobs then openTake(q, token, params, ids, take) end
+  logged = hasJobs and (hasFirstTry or values ~= nil or mayLogRetry(q))
 
   -- A caller that may have no suspect asks again when its own has ended.
   local dueAt = q.dueAt == SUSPECT and suspects == '0' and firstScore(dueKey(q), 0) or q.dueAt
   local nextAt = hasMore and now or math.min(dueAt, q.recoverAt)
   if nextAt > now then q.lookAt = nextAt end
-  return logged and 'claimed' or 'empty', take.fence, take.left,
+  return hasJobs and 'claimed' or 'empty', take.fence, take.left,
     { withValues(q, out), nextAt == NEVER and -1 or math.max(nextAt - now, 0), values }
 end

@@ -1,4 +1,5 @@
 -- What nobody else would come back for.
+-- @needs delivery/retry
 
 -- An inline batch has only its key's callers to deliver it. If none comes, a person should see it.
 local function buryAbandoned(q, before)
@@ -28,7 +29,7 @@ operations['delivery.tidy'] = function(_, _, params)
     if q.dueAt <= now - params.abandonAfter then buryAbandoned(q, now - params.abandonAfter) end
   end
   if math.max(q.addedAt, q.takenAt) > now - params.forgetAfter or not isEmpty(q) then return 'kept' end
-  hasRoom()
+  allowWrites()
   call('SREM', QUEUES, q.id)
   write(q.jobs, '', false)
   q.isForgotten = true

@@ -7,8 +7,10 @@ import { hasCode, isTransient, OnceguardError } from "../errors.js";
 import { Refusal, refusal } from "../redis/faults.js";
 import { retryDelay } from "../time.js";
 import { type BatchReply, FIRST_DETAIL, MAX_OPERATIONS, type Results } from "./frame.js";
+import { beingUpgraded } from "./layout.js";
 import type { Operation, Receiver } from "./operation.js";
 import { giveUp, Outbox, type Pending } from "./outbox.js";
+import type { Program } from "./program.js";
 
 const USUAL_IN_FLIGHT = 2;
 const MOST_IN_FLIGHT = 8;
@@ -25,6 +27,8 @@ const MIN_OPERATIONS_TO_DISK = 128;
 export interface Answer {
   reply: BatchReply;
   results: Results;
+  /** The server that was asked. */
+  primary: string;
   /** Set when too few replicas have the batch's writes. */
   unconfirmed: OnceguardError | undefined;
 }
@@ -33,7 +37,7 @@ interface Carrier {
   send(batch: readonly Pending[]): Promise<Answer>;
   /** For how many milliseconds an operation is sent again while Redis does not answer. */
   patience: number;
-  isHighVolume: boolean;
+  program: Program;
   writesToDisk: boolean;
 }
 
@@ -72,7 +76,7 @@ export class Batcher {
   private get mayStartBatch(): boolean {
     if (this.batchesInFlight < USUAL_IN_FLIGHT) return true;
     if (this.batchesInFlight >= MOST_IN_FLIGHT) return false;
-    if (this.carrier.isHighVolume && this.outbox.length >= MAX_OPERATIONS) return true;
+    if (this.carrier.program.isHighVolume && this.outbox.length >= MAX_OPERATIONS) return true;
     return this.isDistant && this.operationsInFlight + MAX_OPERATIONS <= MAX_UNANSWERED;
   }
 
@@ -164,7 +168,8 @@ export class Batcher {
       const outcome = results.outcome(index);
       const detail = results.hasDetail(index) ? reply[nextDetail++] : undefined;
       if (outcome === "full") giveUp(pending, outOfMemory());
-      else if (outcome === "error") giveUp(pending, refusal(String(detail)));
+      else if (outcome === "error") giveUp(pending, this.named(refusal(String(detail))));
+      else if (outcome === "outdated") giveUp(pending, beingUpgraded());
       else if (outcome === "late") again.push(pending);
       else if (outcome === "missing" && pending.operation.large !== undefined)
         this.outbox.push({ ...pending, operation: pending.operation.large.otherwise });
@@ -187,7 +192,14 @@ export class Batcher {
     else if (batch.length > 1 && mayConcernOneOperation(error)) {
       for (const pending of batch) pending.maxBatch = Math.ceil(batch.length / 2);
       this.outbox.putBack(batch);
-    } else for (const pending of batch) giveUp(pending, hasCode(error, "OUT_OF_MEMORY") ? outOfMemory() : error);
+    } else
+      for (const pending of batch) giveUp(pending, hasCode(error, "OUT_OF_MEMORY") ? outOfMemory() : this.named(error));
+  }
+
+  /** Has an error inside a script name its source file and line. */
+  private named(error: unknown): unknown {
+    if (!(error instanceof Refusal)) return error;
+    return new Refusal(error.code, this.carrier.program.withOrigins(error.message), error.reply, error.outcomeUnknown);
   }
 
   /** Keeps operations for another try. Each sees at least two, so one lost reply never fails a call. */

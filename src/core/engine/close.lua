@@ -1,28 +1,66 @@
--- The end of every script: the leases and the state in one write, and one audit entry for the whole batch.
+-- The end of every script: the changes of each hash, the state, and one audit entry for the whole batch.
+-- @keys audit
 
--- With running totals in each entry, a chart needs one entry per point instead of every event.
-local packed = pack('<' .. string.rep('d', 5 + 2 * count), eventsBefore, eventBytes, ran, stopped, failed, unpack(results))
-local isLogged = audited and events > eventsBefore
-if isLogged then eventBytes = eventBytes + 24 + #packed + #ARGV[2] + #ARGV[3] + #outcomes end
-if not audited then events, ran, stopped, failed = 0, 0, 0, 0 end
-
-local state = pack(STATE_FORMAT,
-  createdAt, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepCursor, auditAge, auditBytes)
-local size = #leaseWrites
--- WAIT vouches for what a connection has written. A repeated operation may write nothing, yet its first copy must be covered.
-if state ~= firstState or waits or (not storedState and (hasWritten or size > 0)) then
-  leaseWrites[size + 1], leaseWrites[size + 2], size = STATE, state, size + 2
-  storedState = state
+local outcomesText = outcomes[2] and table.concat(outcomes, ' ') or outcomes[1]
+if extraEvents then
+  for _, event in ipairs(extraEvents) do
+    local number = numberOf(event[3])
+    timesLogged[number] = timesLogged[number] + 1
+  end
+  outcomesText = outcomesText .. '\n' .. cjson.encode(extraEvents)
 end
-if size > 0 then
-  if not hasWritten then call('HDEL', LEASES, '-') end -- see hasRoom
-  for from = 1, size, 4000 do -- unpack has a limit
-    call('HSET', LEASES, unpack(leaseWrites, from, size < from + 3999 and size or from + 3999))
+
+-- With running totals in each entry, a chart needs one entry for each point instead of every event.
+local eventsBefore = events
+for number = 1, #outcomes do
+  local outcome, times = outcomes[number], timesLogged[number]
+  if times > 0 and sweepAt > now + 1000 then sweepAt = now + 1000 end
+  if not audited then times = 0 end
+  events = events + times
+  if outcome == 'completed' or outcome == 'released' then
+    ran = ran + times
+  elseif outcome == 'duplicate' or outcome == 'running' or outcome == 'busy' or outcome == 'skipped' then
+    stopped = stopped + times
+  elseif outcome == 'failed' or outcome == 'recovered' or outcome == 'dead' then
+    failed = failed + times
+  end
+end
+local packed = pack('<' .. string.rep('d', 5 + 2 * batchSize), eventsBefore, eventBytes, ran, stopped, failed, unpack(results))
+if events > eventsBefore then eventBytes = eventBytes + 24 + #packed + #ARGV[2] + #ARGV[3] + #outcomesText end
+
+local state = pack(STATE,
+  createdAt, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepAtBytes, freeBytes, lastNameNumber)
+
+for i = #hashes, 1, -1 do -- the lease hash last
+  local hash, sets, setSize, deletes, deleteSize = hashes[i], { nil, nil, nil, nil }, 0, nil, 0
+  for field, value in next, hash.changes do
+    if value then
+      sets[setSize + 1] = field
+      sets[setSize + 2] = value
+      setSize = setSize + 2
+    else
+      deletes, deleteSize = deletes or { nil }, deleteSize + 1
+      deletes[deleteSize] = field
+    end
+  end
+  for from = 1, deleteSize, 4000 do -- unpack has a limit
+    call('HDEL', hash.key, unpack(deletes, from, deleteSize < from + 3999 and deleteSize or from + 3999))
+    hasWritten = true
+  end
+  -- WAIT vouches for what a connection has written. A repeated operation may change nothing, yet its first copy must be
+  -- covered, so the state is then written as it is.
+  if hash == leases and (state ~= firstState or waits or not storedState and (hasWritten or setSize > 0)) then
+    sets[setSize + 1], sets[setSize + 2], setSize, storedState = STATE_FIELD, state, setSize + 2, state
+    if not storedFormat then sets[setSize + 1], sets[setSize + 2], setSize = FORMAT_FIELD, FORMAT, setSize + 2 end
+  end
+  for from = 1, setSize, 4000 do
+    if not hasWritten then hasWritten = call('HDEL', LEASES, '-') end -- see room.lua
+    call('HSET', hash.key, unpack(sets, from, setSize < from + 3999 and setSize or from + 3999))
   end
 end
 
-if isLogged then -- audit/entry.ts reads this
-  call('XADD', AUDIT, '*', 'results', packed, 'keys', ARGV[2], 'params', ARGV[3], 'outcomes', outcomes)
+if events > eventsBefore then -- audit/entry.ts reads this
+  call('XADD', AUDIT, '*', 'results', packed, 'keys', ARGV[2], 'params', ARGV[3], 'outcomes', outcomesText)
 end
 
 if countsReplicas then
@@ -33,5 +71,6 @@ if countsReplicas then
     reply[7] = string.find(info, 'repl_backlog_active:1', 1, true) and 1 or 0
   end
 end
-reply[1], reply[2], reply[4], reply[5] = packed, outcomes, storedState and createdAt or 0, sweepAt <= now and 1 or 0
+local isSweepDue = now >= sweepAt or eventBytes >= sweepAtBytes
+reply[1], reply[2], reply[4], reply[5] = packed, outcomesText, storedState and createdAt or 0, isSweepDue and 1 or 0
 return reply

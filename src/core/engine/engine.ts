@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, OnceguardError } from "../errors.js";
 import { Renewer } from "../lease/renewer.js";
+import { migrate } from "../migration/index.js";
 import type { Argument, Connection } from "../redis/connection.js";
 import { closed } from "../redis/faults.js";
 import { type AuditLimits, Sweeper } from "../sweep/sweeper.js";
@@ -15,7 +16,7 @@ import { ServerFacts } from "./server.js";
 import { Store } from "./store.js";
 import { Wakeups } from "./wakeups.js";
 
-const UPKEEP_INTERVAL = 30_000;
+const UPKEEP_INTERVAL = 60_000;
 
 interface EngineSettings {
   namespace: string;
@@ -193,13 +194,15 @@ export class Engine {
     ]);
     const facts = { firstReplicas: server.fewestReplicas, writesToDisk: server.hasAppendOnlyFile };
     const clockAhead = Number(seconds) * 1000 + Number(micros) / 1000 - askedAt;
-    const store = new Store(
+    const store: Store = new Store(
       connection,
       { namespace, layout, minReplicas, clockAhead, ...facts },
       {
         openWriter: () => connection.dedicated(),
         onBatch: (partition, operations, due) => this.sweeper.afterBatch(partition, operations, due),
         onWarning: this.warn,
+        migrate: (partition) =>
+          migrate(partition.prefix, (program, operation) => store.submit(program, operation, partition)),
       },
     );
     await this.sweeper.storeLimits(store, audit);

@@ -1,17 +1,16 @@
-// A batch on the wire. open.lua and close.lua are the other end.
+// A batch on the wire. open.lua, run.lua and close.lua are the other end.
 //
-//   KEYS     the program's keys, then any that operations touch
-//   ARGV[1]  18 bytes an operation:  | params number | payload number, or 0 | token (16) |
+//   KEYS     the program's keys, then those that operations touch
+//   ARGV[1]  18 bytes for each operation:  | params number | payload number, or 0 | token (16) |
 //   ARGV[2]  the operations' keys, as a JSON array
 //   ARGV[3]  each distinct params text, one a line
-//   ARGV[4]  a letter or a dash for each of: Distinct keys (or Many repeated), Resent after a lost reply,
-//            Audited by the script, WAIT follows, Count the replicas. If an operation asks for a lease, then the time
-//            after which none is to be granted
-//   ARGV[5…] payloads
+//   ARGV[4]  the sum of the MODE flags, and 64 × the time after which no lease is granted, if one is asked for
+//   ARGV[5]  a JSON array: the wake-up channel, then for each operation where its touches start in KEYS
+//   ARGV[6…] payloads
 //
-//   reply     [results, outcomes, now, createdAt, sweep due, replicas, had replicas, detail…]
+//   reply     [results, outcomes, now, created at, sweep due, replicas, had replicas, detail…]
 //   results   doubles:  | events before | audit bytes before | ran | stopped | failed |
-//             then two an operation:  | params number + 2^8 × (flags + outcome number) + 2^16 × count | fence |
+//             then two for each operation:  | params number + 2^8 × (flags + outcome number) + 2^16 × count | fence |
 //   outcomes  the outcome words with spaces between; on a second line, any extra events as JSON
 import { forLatest } from "../latest.js";
 import type { Argument } from "../redis/connection.js";
@@ -20,6 +19,7 @@ import type { ExtraEvent, Operation, Reply } from "./operation.js";
 /** Params and payload numbers are single bytes. */
 export const MAX_OPERATIONS = 255;
 
+const MODE = { resent: 1, audited: 2, waits: 4, countsReplicas: 8, repeatsKeys: 16, migrates: 32 };
 const NO_TOKEN = " ".repeat(16);
 const LONG_TEXT = 16 * 1024;
 const TOTALS_SIZE = 40;
@@ -45,19 +45,24 @@ interface BatchMode {
   isAudited: boolean;
   waits: boolean;
   countsReplicas: boolean;
+  migrates: boolean;
+  wakeChannel: string;
   /** On Redis's clock. By then the caller has given up, and would never end a lease that it was granted. */
   grantsUntil: number;
 }
 
 export function encodeBatch(
   programKeys: string[],
-  { isAudited, waits, countsReplicas, grantsUntil }: BatchMode,
+  { isAudited, waits, countsReplicas, migrates, wakeChannel, grantsUntil }: BatchMode,
   batch: readonly { operation: Operation; resent: boolean }[],
 ): Argument[] {
   const paramsNumbers = new Map<string, number>();
   const keys: string[] = [];
   const payloads: Argument[] = [];
-  let declared: Set<string> | undefined;
+  let redisKeys = programKeys;
+  let names = `["${wakeChannel}"`;
+  let lastTouches: readonly string[] | undefined;
+  let touchesAt = 0;
   let heads = "";
   let anyResent = false;
   let asksForLease = false;
@@ -73,20 +78,30 @@ export function encodeBatch(
     const payloadNumber = operation.payload === undefined ? 0 : payloads.push(cheapestForm(operation.payload));
     heads += String.fromCharCode(paramsNumber, payloadNumber) + (operation.token ?? NO_TOKEN);
     keys.push(operation.key);
-    if (operation.touches !== undefined) {
-      declared ??= new Set();
-      for (const key of operation.touches) declared.add(key);
+    const { touches } = operation;
+    if (touches !== undefined && touches !== lastTouches) {
+      if (lastTouches === undefined) {
+        redisKeys = [...programKeys];
+        names += ",0".repeat(keys.length - 1);
+      }
+      [lastTouches, touchesAt] = [touches, redisKeys.length + 1];
+      for (const key of touches) redisKeys.push(key);
     }
+    if (lastTouches !== undefined) names += `,${touchesAt}`;
   }
-  const redisKeys = declared === undefined ? programKeys : [...programKeys, ...declared];
   const params = [...paramsNumbers.keys()].join("\n");
   // Text is quicker to send, but is one byte a character only below 128.
   const headBytes = batch.length < 128 ? heads : Buffer.from(heads, "latin1");
   const repeats = keys.length === 1 ? 0 : keys.length - new Set(keys).size;
-  const spread = repeats === 0 ? "D" : repeats * 4 >= keys.length ? "M" : "-";
-  const mode = `${spread}${anyResent ? "R" : "-"}${isAudited ? "A" : "-"}${waits ? "W" : "-"}${countsReplicas ? "C" : "-"}`;
-  const deadline = asksForLease ? Math.ceil(grantsUntil) : "";
-  return [redisKeys.length, ...redisKeys, headBytes, JSON.stringify(keys), params, mode + deadline, ...payloads];
+  const mode =
+    (anyResent ? MODE.resent : 0) +
+    (isAudited ? MODE.audited : 0) +
+    (waits ? MODE.waits : 0) +
+    (countsReplicas ? MODE.countsReplicas : 0) +
+    (repeats * 4 >= keys.length ? MODE.repeatsKeys : 0) +
+    (migrates ? MODE.migrates : 0) +
+    (asksForLease ? 64 * Math.ceil(grantsUntil) : 0);
+  return [redisKeys.length, ...redisKeys, headBytes, JSON.stringify(keys), params, mode, `${names}]`, ...payloads];
 }
 
 /** The client joins text into one string before it writes it, which for long text costs more than a Buffer does. */

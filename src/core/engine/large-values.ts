@@ -1,8 +1,8 @@
 // Lua hashes every byte of every string that it is given, which for a large value costs more than storing it. So such
 // a value goes ahead of its script as a plain command, on the same socket, and the operation only names it.
 //
-// Nothing waits for these commands. An operation checks that its parcel is there, and the sweep looks at each member of the
-// `loose` set once, to remove a parcel that no record came to name.
+// Nothing waits for these commands. An operation checks that its value is there, and gives it a deadline. Until then
+// the deadline is 0, so the sweep removes a value whose operation never came.
 import type { Connection } from "../redis/connection.js";
 import type { Operation } from "./operation.js";
 import type { Partition } from "./partition.js";
@@ -13,13 +13,13 @@ export function sendLargeValues(
   batch: readonly { operation: Operation }[],
 ): void {
   const values: (string | Buffer)[] = [];
-  const members: string[] = [];
+  const deadlines: string[] = [];
   for (const { operation } of batch) {
     if (operation.large === undefined) continue;
     values.push(operation.large.name, operation.large.value);
-    members.push(operation.large.name + operation.key);
+    deadlines.push("0", operation.large.name);
   }
-  if (members.length === 0) return;
-  connection.callPipelined("HSET", [partition.key("parcels"), ...values]).catch(() => {});
-  connection.callPipelined("SADD", [partition.key("loose"), ...members]).catch(() => {});
+  if (values.length === 0) return;
+  connection.callPipelined("HSET", [partition.key("largeValues"), ...values]).catch(() => {});
+  connection.callPipelined("ZADD", [partition.key("largeExpiry"), "NX", ...deadlines]).catch(() => {});
 }

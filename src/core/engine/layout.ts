@@ -3,8 +3,10 @@ import type { Connection } from "../redis/connection.js";
 import { layoutKey, partitionTag } from "../redis/keys.js";
 import { SLOT_COUNT, SlotTags } from "../redis/slots.js";
 
-/** The version of everything that is stored. docs/architecture.md describes it. */
-const FORMAT = 2;
+/** The version of everything that is stored, which open.lua also knows. docs/architecture.md describes it. */
+export const FORMAT = 3;
+/** The first that was released, and so the oldest that is migrated. */
+const OLDEST_FORMAT = 2;
 
 const PARTITIONS_PER_PRIMARY = 4;
 
@@ -32,6 +34,12 @@ export async function openLayout(connection: Connection, namespace: string, want
       `Namespace "${namespace}" was created with ${layout.partitions.length} partitions, and that cannot change. Leave \`partitions\` out, or use a new namespace.`,
     );
   }
+  if (layout.format < FORMAT) {
+    // Older programs that start from now on are told to upgrade. The data itself is migrated on first use, and each
+    // partition has its own format, so nothing depends on this write, which a full server refuses.
+    layout.format = FORMAT;
+    await connection.call("SET", [layoutKey(namespace), JSON.stringify(layout)]).catch(() => {});
+  }
   return layout;
 }
 
@@ -42,13 +50,21 @@ export async function storeLayout(connection: Connection, namespace: string, lay
 
 function readLayout(text: string, namespace: string): Layout {
   const format = /^\{"format":(\d+),/.exec(text)?.[1];
-  if (Number(format) === FORMAT) return JSON.parse(text);
-  throw new OnceguardError(
-    "UNSUPPORTED_FORMAT",
-    format === undefined
-      ? `The key ${layoutKey(namespace)} was not written by Onceguard. Use another namespace.`
-      : `Namespace "${namespace}" is stored in format ${format}, and this release reads format ${FORMAT}. ${Number(format) > FORMAT ? "Upgrade Onceguard" : "Use another namespace"}.`,
-  );
+  if (Number(format) >= OLDEST_FORMAT && Number(format) <= FORMAT) return JSON.parse(text);
+  if (format !== undefined) throw unknownFormat(namespace, Number(format));
+  const message = `The key ${layoutKey(namespace)} was not written by Onceguard. Use another namespace.`;
+  throw new OnceguardError("UNSUPPORTED_FORMAT", message);
+}
+
+export function unknownFormat(namespace: string, format: number): OnceguardError {
+  const advice = format > FORMAT ? "Upgrade Onceguard" : "Use another namespace";
+  const message = `Namespace "${namespace}" is stored in format ${format}, and this release reads format ${FORMAT}. ${advice}.`;
+  return new OnceguardError("UNSUPPORTED_FORMAT", message);
+}
+
+export function beingUpgraded(): OnceguardError {
+  const message = "A newer release is upgrading the stored data, so this one starts no more work. Upgrade Onceguard.";
+  return new OnceguardError("UNSUPPORTED_FORMAT", message);
 }
 
 /** Deals partitions to the primaries in turn, spaced evenly over each one's slots so that resharding splits them. */

@@ -1,5 +1,5 @@
--- Logs an event whose change was made elsewhere. Payload: the JSON array [outcome, fence, tally].
-operations['note'] = function(_, _, _, payload)
+-- Logs an event whose change was made elsewhere. Payload: the JSON array [outcome, fence, count].
+operations['log'] = function(_, _, _, payload)
   return unpack(cjson.decode(payload))
 end
 

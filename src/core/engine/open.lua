@@ -1,5 +1,5 @@
 -- The start of every script: the batch (drawn in frame.ts), the clock and the partition's state.
--- This and close.lua define no functions. Lua builds each one anew on every call, which a shortcut must not pay for.
+-- @keys leases
 
 local ARGV, call, pack, unpack, unpacked = ARGV, redis.call, struct.pack, unpack, struct.unpack
 
@@ -8,49 +8,57 @@ local micros = clock[1] * 1000000 + clock[2]
 local now = (micros - micros % 1000) / 1000
 
 local keys = cjson.decode(ARGV[2])
-local count = #keys
-local DASH = 45
-local distinct, resent, audited, waits, countsReplicas = string.byte(ARGV[4], 1, 5)
-local manyRepeats = distinct == 77 -- "M"
-distinct, resent, audited = distinct ~= DASH and not manyRepeats, resent ~= DASH, audited ~= DASH
-waits, countsReplicas = waits ~= DASH, countsReplicas ~= DASH
-local isLate = #ARGV[4] > 5 and now - string.sub(ARGV[4], 6) > 0 -- for a lease: its caller has given up by now
-local heads = { unpacked(string.rep('BBc16', count), ARGV[1]) } -- params number, payload number, token; for each operation
+local batchSize = #keys
+local mode = tonumber(ARGV[4])
+local grantsUntil, resent = (mode - mode % 64) / 64, mode % 2 >= 1
+local audited, waits, countsReplicas = mode % 4 >= 2, mode % 8 >= 4, mode % 16 >= 8
+local repeatsKeys, migrates = mode % 32 >= 16, mode % 64 >= 32
 
--- Here and in the shortcuts a new table has room for a lone operation, since growing one costs more than making it.
 local paramsTexts, paramsList = { ARGV[3] }, { false }
 if string.find(ARGV[3], '\n', 1, true) then
   paramsTexts = {}
   for text in string.gmatch(ARGV[3], '[^\n]+') do paramsTexts[#paramsTexts + 1] = text end
 end
-for i = 1, #paramsTexts do paramsList[i] = cjson.decode(paramsTexts[i]) end
-
--- The partition's state is a field of the lease hash, so it costs no call of its own. Its 88 bytes also keep that hash
--- out of the listpack encoding, which Redis scans linearly.
-local STATE, STATE_FORMAT = '', '<ddddddddddd'
-local storedLeases -- the state, then the field of each operation
-if manyRepeats then -- The field of a lock with a thousand holders is too large to copy for each operation.
-  local fields, places = { STATE }, {}
-  for i = 1, count do
-    if not places[keys[i]] then places[keys[i]], fields[#fields + 1] = #fields + 1, keys[i] end
-  end
-  local values = call('HMGET', LEASES, unpack(fields))
-  storedLeases = { values[1] }
-  for i = 1, count do storedLeases[i + 1] = values[places[keys[i]]] end
-else
-  storedLeases = call('HMGET', LEASES, STATE, unpack(keys))
+for i = 1, #paramsTexts do
+  paramsList[i] = cjson.decode(paramsTexts[i])
+  paramsList[i].text = paramsTexts[i]
 end
 
-local storedState = storedLeases[1]
-local firstState = storedState or pack(STATE_FORMAT, micros, 0, 0, 0, 0, 0, 0, now + 1000, 0, 0, 0)
-local createdAt, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepCursor, auditAge, auditBytes =
-  unpacked(STATE_FORMAT, firstState)
-local eventsBefore = events
+-- A hash is read once a batch, and its changes are written by close.lua: a new value, or false to delete the field.
+local leases = { key = LEASES, changes = {}, fetched = false }
+local hashes = { leases, nil }
 
--- What the operations leave for close.lua. They also add what they logged to events, ran, stopped and failed.
-local FLAGS, UNLOGGED, HAS_DETAIL, TALLY = 256, 64, 128, 65536
-local reply = { false, false, now, 0, 0, -1, 0, nil } -- then the details
-local results -- two numbers an operation: params number + FLAGS * flags + TALLY * tally, and its fence
-local outcomes -- the outcome words with spaces between, then any extra events on a second line
-local leaseWrites = { nil, nil, nil, nil } -- fields and values still to be set
-local hasWritten = false
+-- The format and the state are fields of the lease hash, so they cost no command of their own.
+local FORMAT, FORMAT_FIELD, STATE_FIELD = '3', '', 'state'
+keys[batchSize + 1], keys[batchSize + 2] = FORMAT_FIELD, STATE_FIELD
+if repeatsKeys then -- The field of a lock with a thousand holders is too large to fetch for each operation.
+  local fields, places = {}, {}
+  for _, key in ipairs(keys) do
+    if not places[key] then places[key], fields[#fields + 1] = #fields + 1, key end
+  end
+  local values = call('HMGET', LEASES, unpack(fields))
+  leases.fetched = {}
+  for i, key in ipairs(keys) do leases.fetched[i] = values[places[key]] end
+else
+  leases.fetched = call('HMGET', LEASES, unpack(keys))
+end
+local storedFormat, storedState = leases.fetched[batchSize + 1], leases.fetched[batchSize + 2]
+local isClosing = storedFormat == '3 closing' -- see migration/index.ts
+if storedFormat and storedFormat ~= FORMAT and not (isClosing or migrates) then
+  return redis.error_reply('FORMAT ' .. (#storedFormat < 16 and storedFormat or '2'))
+end
+
+-- Being over 64 bytes, the state also keeps the hash out of the listpack encoding, which Redis searches linearly.
+local STATE = '<ddddddddddd'
+local firstState = storedState or pack(STATE, micros, 0, 0, 0, 0, 0, 0, now + 1000, 65536, 0, 0)
+local createdAt, lastFence, -- a new createdAt tells clients that Redis has lost the partition
+  events, eventBytes, ran, stopped, failed, -- running totals of the audit log
+  sweepAt, sweepAtBytes, -- the next sweep is due at this time, or at this many eventBytes
+  freeBytes, -- see budget.lua
+  lastNameNumber = unpacked(STATE, firstState) -- see record/names.lua
+
+local current = 1 -- the index of the running operation
+local logged = true -- an operation that changes nothing worth an audit event sets this to false
+local extraEvents -- see log.lua
+local atEnd = {} -- functions to run after the last operation, before the hashes are written
+local hasWritten, fatal = false, nil -- see room.lua

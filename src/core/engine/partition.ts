@@ -1,3 +1,4 @@
+import { type PartitionKey, partitionKey } from "../redis/keys.js";
 import type { Batcher } from "./batcher.js";
 import { Gate } from "./gate.js";
 import { LossDetector } from "./loss-detector.js";
@@ -12,17 +13,19 @@ export class Partition {
   readonly gate: Gate = new Gate();
   /** The primary that answered for it last. */
   primary: Primary | undefined;
+  /** Set while this client brings it up to the current format. */
+  migration: Promise<void> | undefined;
 
   constructor(
     readonly prefix: string,
-    /** False beside a user's key where Redis has shards: there, events are passed on after the change. */
+    /** False in the slot of a user's key, where Redis has shards: there, events are passed on after the change. */
     readonly isAudited: boolean,
     /** By how many milliseconds at most its server's clock is ahead of `performance.now()`. */
     public clockAhead: number,
   ) {}
 
-  key(name: string): string {
-    return this.prefix + name;
+  key(name: PartitionKey): string {
+    return partitionKey(this.prefix, name);
   }
 }
 

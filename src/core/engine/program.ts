@@ -1,50 +1,35 @@
+import type { PartitionKey } from "../redis/keys.js";
 import { Script } from "../redis/script.js";
-import batch from "./batch.lua";
-import close from "./close.lua";
-import open from "./open.lua";
-import run from "./run.lua";
 
-export interface Fragment {
-  /** Operations, and functions for them. */
-  lua?: string;
-  /**
-   * Code that runs before any function is defined: constants, or a shortcut. A shortcut decides a batch of everyday
-   * operations in one loop, with the outcomes that the operations would give. It either sets `results` and does all the writes,
-   * or changes nothing in Redis and leaves the batch to the operations.
-   */
-  early?: string;
-  /** The partition's keys that the code uses. It knows "records" as the constant RECORDS. */
-  keys?: readonly string[];
+/** What the build makes of a Lua file. Plain data, which can be sent to another thread. */
+export interface LuaScript {
+  source: string;
+  /** The partition's keys that it is to be given, in order. */
+  keys: PartitionKey[];
+  /** Where each run of lines comes from. */
+  origins: [line: number, file: string, lineInFile: number][];
 }
 
-/** A script made of feature code inside the engine's. A call defines all its functions, so keep hot ones small. */
+/** A script, and how its batches are sent. */
 export class Program {
-  readonly fragments: Fragment[];
-  readonly keys: readonly string[];
   readonly script: Script;
   waitsForReplicas = true;
   isHighVolume = false;
+  migrates = false;
 
-  constructor(...fragments: Fragment[]) {
-    this.fragments = fragments;
-    this.keys = [...new Set(["leases", "audit", ...fragments.flatMap((fragment) => fragment.keys ?? [])])];
-    const parts = [
-      `local ${this.keys.map((name) => name.toUpperCase()).join(", ")} = unpack(KEYS, 1, ${this.keys.length})`,
-      open,
-      ...fragments.map((fragment) => fragment.early),
-      "if not results then",
-      batch,
-      ...fragments.map((fragment) => fragment.lua),
-      run,
-      "end",
-      close,
-    ];
-    this.script = new Script(parts.join("\n"));
+  /** `constants` are Lua expressions, by the names under which the script knows them. */
+  constructor(
+    readonly lua: LuaScript,
+    constants: Record<string, string | number> = {},
+  ) {
+    // On the first line, so that no other moves.
+    const given = Object.entries(constants).map(([name, value]) => `local ${name} = ${value} `);
+    this.script = new Script(given.join("") + lua.source);
   }
 
   /** The lease hash and the audit stream, which every program has, are never removed. */
   get mayEmptyKeys(): boolean {
-    return this.keys.length > 2;
+    return this.lua.keys.length > 2;
   }
 
   /** For quick operations that come in floods: under a backlog, more than two batches may be in flight. */
@@ -57,5 +42,19 @@ export class Program {
   unconfirmed(): this {
     this.waitsForReplicas = false;
     return this;
+  }
+
+  /** For the one program that may run on a partition of an older format. */
+  migrating(): this {
+    this.migrates = true;
+    return this;
+  }
+
+  /** Puts source files and their lines in place of the script's lines in an error from Redis. */
+  withOrigins(message: string): string {
+    return message.replace(/@?user_script: ?(\d+)/g, (text, digits: string) => {
+      const origin = this.lua.origins.findLast(([line]) => line <= Number(digits));
+      return origin === undefined ? text : `${origin[1]}:${origin[2] + Number(digits) - origin[0]}`;
+    });
   }
 }

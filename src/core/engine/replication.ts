@@ -14,6 +14,7 @@ import type { Program } from "./program.js";
 const MAX_WAIT = 1000;
 
 interface ReplicationSettings {
+  wakeChannel: string;
   minReplicas: number;
   /** The fewest that any primary had when the namespace was opened. It stands for a primary's until they are counted. */
   firstReplicas: number;
@@ -44,7 +45,16 @@ export class Replication {
     const countsReplicas = expected.isDueForCount || expected.online < this.settings.minReplicas;
     const sentAt = performance.now();
     const grantsUntil = sentAt + partition.clockAhead + this.connection.timeout;
-    const args = encodeBatch(keys, { isAudited: partition.isAudited, waits, countsReplicas, grantsUntil }, batch);
+    const { wakeChannel } = this.settings;
+    const mode = {
+      isAudited: partition.isAudited,
+      waits,
+      countsReplicas,
+      migrates: program.migrates,
+      wakeChannel,
+      grantsUntil,
+    };
+    const args = encodeBatch(keys, mode, batch);
 
     const carrier = waits ? await this.openWriter() : this.connection;
     const asked = this.locate(partition, carrier);
@@ -57,7 +67,12 @@ export class Replication {
     // If the primary has changed meanwhile, either may have answered.
     if (countsReplicas && primary === asked) this.count(primary, reply, carrier, partition, sentAt);
 
-    const answer: Answer = { reply, results: new Results(reply[0], reply[1]), unconfirmed: undefined };
+    const answer: Answer = {
+      reply,
+      results: new Results(reply[0], reply[1]),
+      primary: asked.name,
+      unconfirmed: undefined,
+    };
     if (!program.waitsForReplicas) return answer;
     if (confirmed >= Math.max(this.neededBy(asked), this.neededBy(primary))) primary.noteEnough();
     else if (primary !== asked || !(await this.settleFor(confirmed, wanted, primary, carrier))) {

@@ -2,20 +2,21 @@ import { performance } from "node:perf_hooks";
 import { OnceguardError } from "../errors.js";
 import { newToken } from "../lease/token.js";
 import type { Connection } from "../redis/connection.js";
-import { lossKey, partitionPrefix, slotPartitionPrefix } from "../redis/keys.js";
+import { Refusal } from "../redis/faults.js";
+import { lossKey, partitionPrefix, slotPartitionPrefix, wakeChannel } from "../redis/keys.js";
 import { SlotTags, slotOf } from "../redis/slots.js";
-import { Batcher } from "./batcher.js";
+import { type Answer, Batcher } from "./batcher.js";
 import type { Results } from "./frame.js";
-import { type Layout, storeLayout } from "./layout.js";
-import noteLua from "./log-event.lua";
+import { FORMAT, type Layout, storeLayout, unknownFormat } from "./layout.js";
+import logLua from "./log-event.lua";
 import { type Operation, Params, type ParamsFields, type Receiver, type Result } from "./operation.js";
 import type { Pending } from "./outbox.js";
 import { Partition, partitionIndex } from "./partition.js";
 import { Program } from "./program.js";
 import { Replication } from "./replication.js";
 
-const NOTE = new Program({ lua: noteLua }).unconfirmed();
-const CONFIRMED_NOTE = new Program(...NOTE.fragments);
+const LOG = new Program(logLua).unconfirmed();
+const CONFIRMED_LOG = new Program(logLua);
 const PROBE: Operation = { key: "probe:", params: new Params({ action: "probe" }) };
 
 /** What was learnt when the namespace was opened, as plain data. */
@@ -35,6 +36,8 @@ interface StoreOwner {
   /** A batch of `operations` operations ran. */
   onBatch(partition: Partition, operations: number, sweepDue: boolean): void;
   onWarning(warning: unknown): void;
+  /** Brings a partition up to the current format. A second link leaves that to the guard's own. */
+  migrate?(partition: Partition): Promise<void>;
 }
 
 /** An opened namespace: its partitions, and the batchers that carry operations to them. */
@@ -54,6 +57,7 @@ export class Store {
     this.tags = new SlotTags(namespace);
     this.replication = new Replication(connection, {
       ...settings,
+      wakeChannel: wakeChannel(namespace),
       openWriter: owner.openWriter,
       warn: owner.onWarning,
     });
@@ -109,51 +113,78 @@ export class Store {
   async logEvent(key: string, fields: ParamsFields, outcome: string, fence = 0, count = 0): Promise<void> {
     const operation = {
       key,
-      params: new Params({ ...fields, operation: "note" }),
+      params: new Params({ ...fields, operation: "log" }),
       payload: JSON.stringify([outcome, fence, count]),
     };
-    await this.submit(NOTE, operation).catch(this.owner.onWarning);
+    await this.submit(LOG, operation).catch(this.owner.onWarning);
   }
 
   /** Resolves once the replicas have all that `primary` has been sent. They get its writes in order, so one more will do. */
   async confirmEarlierWrites(partition: Partition, primary: string): Promise<void> {
-    const { resent } = await this.submit(CONFIRMED_NOTE, { ...PROBE, token: newToken() }, partition);
+    const { resent } = await this.submit(CONFIRMED_LOG, { ...PROBE, token: newToken() }, partition);
     // A Cluster's node that redirects at once has handed its data over.
     if (partition.primary?.name === primary || (this.connection.isCluster && !resent)) return;
     throw new OnceguardError("NOT_REPLICATED", "The primary has changed.");
   }
 
   private openBatcher(program: Program, partition: Partition): Batcher {
-    const keys = program.keys.map((name) => partition.key(name));
+    const keys = program.lua.keys.map((name) => partition.key(name));
     // While its slot is moving, a script that empties a key is stopped halfway at its next use of that key. Naming a key
     // that never exists has Redis turn the whole call away until the move is over.
     if (this.connection.isCluster && program.mayEmptyKeys) keys.push(partition.key("absent"));
     const batcher = new Batcher({
       patience: this.connection.timeout,
-      isHighVolume: program.isHighVolume,
+      program,
       writesToDisk: this.settings.writesToDisk,
-      send: async (batch) => {
-        const knownBefore = partition.lossDetector.known;
-        const sentAt = performance.now();
-        const answer = await this.replication.send(program, partition, keys, batch);
-        const [createdAt, isSweepDue] = [Number(answer.reply[3]), Number(answer.reply[4]) === 1];
-        partition.clockAhead = Number(answer.reply[2]) + 1 - sentAt;
-        const events = answer.results.eventsBefore;
-        const isLasting = answer.unconfirmed === undefined && this.replication.vouchesFor(program, partition);
-        if (partition.lossDetector.reveals(knownBefore, { createdAt, events }, isLasting)) this.reportLoss();
-        if (!partition.isAudited) this.passOn(batch, answer.results);
-        this.owner.onBatch(partition, batch.length, isSweepDue);
-        return answer;
-      },
+      send: (batch) => this.sendBatch(program, partition, keys, batch),
     });
     partition.batchers.set(program, batcher);
     return batcher;
   }
 
+  private async sendBatch(
+    program: Program,
+    partition: Partition,
+    keys: string[],
+    batch: readonly Pending[],
+    mayMigrate = true,
+  ): Promise<Answer> {
+    const knownBefore = partition.lossDetector.known;
+    const sentAt = performance.now();
+    let answer: Answer;
+    try {
+      answer = await this.replication.send(program, partition, keys, batch);
+    } catch (error) {
+      if (!(mayMigrate && error instanceof Refusal && error.code === "UNSUPPORTED_FORMAT")) throw error;
+      await this.migrate(partition, error);
+      return this.sendBatch(program, partition, keys, batch, false);
+    }
+    if (program.migrates) return answer;
+    const { reply, results, primary } = answer;
+    partition.clockAhead = Number(reply[2]) + 1 - sentAt;
+    const seen = { createdAt: Number(reply[3]), events: results.eventsBefore, primary };
+    const isLasting = answer.unconfirmed === undefined && this.replication.vouchesFor(program, partition);
+    if (partition.lossDetector.reveals(knownBefore, seen, isLasting)) this.reportLoss();
+    if (!partition.isAudited) this.passOn(batch, results);
+    this.owner.onBatch(partition, batch.length, Number(reply[4]) === 1);
+    return answer;
+  }
+
+  /** `refusal` is that of a script which found the partition in another format, and names it. */
+  private async migrate(partition: Partition, refusal: Refusal): Promise<void> {
+    const format = Number(/\d+/.exec(refusal.reply)?.[0]);
+    if (!(format <= FORMAT)) throw unknownFormat(this.settings.namespace, format);
+    if (this.owner.migrate === undefined) throw refusal;
+    partition.migration ??= this.owner.migrate(partition).finally(() => {
+      partition.migration = undefined;
+    });
+    await partition.migration;
+  }
+
   /** With too few replicas, a claim would be stored and then have to be taken back. So count them first. */
   private sendIfReplicated(batcher: Batcher, operation: Operation, receiver: Receiver, partition: Partition): void {
     const requireReplicas = async (): Promise<void> => {
-      await this.submit(NOTE, PROBE, partition);
+      await this.submit(LOG, PROBE, partition);
       if (this.replication.isShort(partition)) throw this.replication.shortfall(partition, false);
     };
     partition.gate.after(requireReplicas, () => batcher.submit(operation, receiver), receiver);

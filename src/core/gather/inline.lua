@@ -1,5 +1,6 @@
 -- An inline caller asks what has become of its value. Every caller of a batch waits until one of them has it, so any
 -- may die meanwhile. The latest is preferred: the others ask for the batch only GRACE after it is ready.
+-- @needs delivery/retry
 local GRACE = 500
 
 -- Nobody is left to ask for the head of the line, as after a failure. Its values go on in front of the next batch.
@@ -8,7 +9,7 @@ local function absorb(q, line, head, next)
   store(q, 'j' .. head.next, false)
   if line.tail == head.next then line.tail = line.head end
   head.parts, head.count, head.bytes = head.parts .. ' ' .. next.parts, head.count + next.count, head.bytes + next.bytes
-  head.next, head.readyAt, head.watched = next.next, now, now
+  head.next, head.readyAt, head.watched, head.isSuspect = next.next, now, now, nil
   store(q, 'j' .. line.head, head)
   store(q, q.linePrefix .. head.key, line)
   wakeLine(q, head)
@@ -44,7 +45,7 @@ operations['delivery.wait'] = function(field, token, params, part)
     return 'waiting', 0, 0, { {}, 0 }
   end
 
-  hasRoom()
+  allowWrites()
   call('ZREM', dueKey(q), line.head)
   local out = { places = {} }
   local _, fence = start(q, out, line.head, head, token, params)

@@ -2,7 +2,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Attempt, batchName, callFor, DeliveryContext, endingOf, hold, Settler } from "../delivery/attempt.js";
 import { jobToken } from "../delivery/job.js";
-import { queueLua, retryLua } from "../delivery/programs.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { type Failure, failureOf, handlerRules, policyOf, retryRules } from "../delivery/rules.js";
 import { type Take, takeJobs, waitForTake, withdrawal } from "../delivery/take.js";
@@ -11,7 +10,6 @@ import { Program } from "../engine/program.js";
 import { POLL_INTERVAL } from "../engine/wakeups.js";
 import { currentCall } from "../handler-call.js";
 import { type Key, keyText } from "../key.js";
-import { leaseLua } from "../lease/fragments.js";
 import { leaseLost } from "../lease/holder.js";
 import { newToken, storedToken } from "../lease/token.js";
 import { abortSignal, callable, optionsReader, type Settings } from "../options.js";
@@ -19,7 +17,7 @@ import lua from "./inline.lua";
 import type { Gather, GatherBatch, GatherClaimOptions } from "./types.js";
 import { addValue, keepRule, readBatch, repeatWindow, timingOf, timingRules } from "./values.js";
 
-const WAIT = new Program(leaseLua, queueLua, retryLua, { lua });
+const WAIT = new Program(lua);
 
 const rules = { ...timingRules, ...retryRules, keep: keepRule };
 const readJoin = optionsReader("join", { ...rules, ...handlerRules }, ["id", "signal"]);

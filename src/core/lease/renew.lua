@@ -1,22 +1,20 @@
--- A lock's field can hold a thousand leases, which renew together. Such a field is cut up and joined once a batch,
--- which is safe because no program has both this operation and those of locks. Any other field is written at once.
-local shared = {}
+-- @needs engine/hashes lease/lease
+
+-- A lock's field can hold a thousand leases, which renew together. Such a field is decoded and encoded once a batch,
+-- which is safe because no script has both this operation and those of locks. Any other field is written at once.
+local sharedFields = {}
 
 local function openField(key)
-  local stored, at, field = read(leases, key) or '', 1, { places = {} }
-  while at <= #stored do
-    local token, _, fence, _, _, _, _, _, next = unpacked(LEASE, stored, at)
-    field[#field + 1] = string.sub(stored, at, next - 1)
-    if fence > 0 then field.places[token] = #field end
-    at = next
-  end
-  if #field > 1 then shared[key] = field end
+  local list, rest = decodeField(read(leases, key) or '')
+  local field = { list = list, rest = rest, byToken = {} }
+  for _, lease in ipairs(list) do field.byToken[lease.token] = lease end
+  if #list > 1 then sharedFields[key] = field end
   return field
 end
 
-atCommit[#atCommit + 1] = function()
-  for key, field in pairs(shared) do
-    if field.changed then write(leases, key, table.concat(field)) end
+atEnd[#atEnd + 1] = function()
+  for key, field in pairs(sharedFields) do
+    if field.isChanged then leases.changes[key] = encodeField(field.list, field.rest) end
   end
 end
 
@@ -25,19 +23,17 @@ end
 -- Outcomes, never logged: renewed (detail: the deadline), lost.
 operations['lease.renew'] = function(key, token, params, progress)
   logged = false
-  local field = shared[key] or openField(key)
-  local place = field.places[token]
-  local lease = place and decodeLease(field[place])
+  local field = sharedFields[key] or openField(key)
+  local lease = field.byToken[token]
   if not (lease and owns(token, lease.token, lease.flags)) then return 'lost' end
 
-  lease.deadline = params.lease and now + params.lease or math.max(lease.deadline, now + paramsOf(lease.params).lease)
-  lease.progress = progress or lease.progress
+  if params.lease then lease.deadline = now + params.lease else extend(lease, paramsOf(lease.params).lease) end
+  lease.progress, field.isChanged = progress or lease.progress, true
   if params.link and params.link ~= paramsOf(lease.params).link then
     local claim = cjson.decode(lease.params)
     claim.who, claim.link = params.who, params.link
     lease.params = cjson.encode(claim)
   end
-  field[place], field.changed = encodeLease(lease), true
-  if #field == 1 then write(leases, key, field[1]) end
+  if #field.list == 1 then leases.changes[key] = encodeLease(lease) .. field.rest end
   return 'renewed', lease.fence, lease.attempt, lease.deadline
 end

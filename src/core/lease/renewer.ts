@@ -113,7 +113,7 @@ export class Renewer {
     let id = this.places.get(program)?.get(partition);
     if (id === undefined) {
       const { thread, link } = this.join();
-      id = thread.addPlace({ link, prefix: partition.prefix, fragments: program.fragments });
+      id = thread.addPlace({ link, prefix: partition.prefix, lua: program.lua });
       this.places.set(program, (this.places.get(program) ?? new Map()).set(partition, id));
     }
     return id;

@@ -1,4 +1,5 @@
 -- What the resets of all features have in common. Params: the fence and status that the person saw.
+-- @needs record/receipts
 
 -- A fence names a run, but a run moves on under one fence: a held one can still finish, and a crashed one can come back.
 -- Without a status any will do except "done", so that finished work is undone only by someone who saw it finished.

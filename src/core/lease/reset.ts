@@ -1,14 +1,9 @@
 // What the resets of all features have in common.
 
 import type { Result } from "../engine/operation.js";
-import type { Fragment } from "../engine/program.js";
 import { invalid } from "../errors.js";
 import { choice, integer, optional, type Rule } from "../options.js";
-import lua from "./reset.lua";
 import type { ResetOutcome } from "./types.js";
-
-/** It needs `recordsLua` before it. */
-export const resetLua: Fragment = { lua };
 
 export const LEASE_STATUSES = ["running", "crashed", "held"] as const;
 /** A once key is also remembered after its lease. */

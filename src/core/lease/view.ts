@@ -5,10 +5,10 @@ import { fieldPrefix, splitField } from "../key.js";
 import { optional, optionsReader, text } from "../options.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
-import { leaseLua, viewLua, waitersLua } from "./fragments.js";
+import lua from "./inspect.lua";
 import type { KeyLeases, LeasesOptions, LeaseView } from "./types.js";
 
-const VIEW = new Program(leaseLua, waitersLua, viewLua).unconfirmed();
+const VIEW = new Program(lua).unconfirmed();
 
 const readOptions = optionsReader("leases", { kind: optional(text()) });
 

@@ -5,6 +5,7 @@ import type { Watcher } from "../delivery/intake.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { hasCode, isTransient } from "../errors.js";
 import type { Connection } from "../redis/connection.js";
+import { queueKeys } from "../redis/keys.js";
 
 const BLOCK_SECONDS = 5;
 const RETRY_DELAY = 200;
@@ -17,6 +18,7 @@ export class ListWatcher implements Watcher {
 
   async wait(): Promise<void> {
     const { engine, name, id, partition } = this.queue;
+    const [, , , , arrived] = queueKeys(partition.prefix, id);
     if (this.closing !== undefined) return;
     try {
       this.connection ??= engine.connection.dedicated().catch((error: unknown) => {
@@ -25,7 +27,7 @@ export class ListWatcher implements Watcher {
       });
       const connection = await this.connection;
       if (this.closing !== undefined) return;
-      await connection.call("BRPOPLPUSH", [name, partition.key(`arrived:${id}`), BLOCK_SECONDS]);
+      await connection.call("BRPOPLPUSH", [name, arrived as string, BLOCK_SECONDS]);
     } catch (error) {
       if (this.closing !== undefined) return;
       if (!isTransient(error) && !hasCode(error, "OUT_OF_MEMORY")) throw error;

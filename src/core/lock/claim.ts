@@ -7,19 +7,13 @@ import { Program } from "../engine/program.js";
 import { POLL_INTERVAL, type Watch } from "../engine/wakeups.js";
 import { Fifo } from "../fifo.js";
 import { type Key, keyText } from "../key.js";
-import { leaseLua, recordsLua, waitersLua } from "../lease/fragments.js";
 import { type ClaimPlan, KeyClaim } from "../lease/key-claim.js";
-import { resetLua } from "../lease/reset.js";
 import { leaseRule, waitRule } from "../lease/rules.js";
 import { abortSignal, integer, type Settings } from "../options.js";
 import type { Session } from "../session.js";
 import lua from "./lock.lua";
-import shortcut from "./shortcut.lua";
 
-export const LOCK: Program = new Program(leaseLua, recordsLua, waitersLua, resetLua, {
-  early: shortcut,
-  lua,
-}).highVolume();
+export const LOCK: Program = new Program(lua).highVolume();
 
 export const lockRules = { lease: leaseRule, wait: waitRule, limit: integer(1, { max: 1000 }) };
 export type LockSettings = Settings<typeof lockRules>;
@@ -84,12 +78,12 @@ export class LockClaimer implements ClaimPlan {
     }
   }
 
-  private paramsToWait(first: boolean): Params {
+  private paramsToWait(isFirst: boolean): Params {
     const { inbox, isListening } = this.engine.wakeups;
     // On a Cluster, PUBLISH counts only the listeners of one node.
-    const hears = isListening && !this.engine.connection.isCluster;
-    const variant = Number(first) + 2 * Number(hears);
-    this.waitingParams[variant] ??= this.session.startParams({ ...this.params.fields, inbox, first, hears });
+    const isSubscribed = isListening && !this.engine.connection.isCluster;
+    const variant = Number(isFirst) + 2 * Number(isSubscribed);
+    this.waitingParams[variant] ??= this.session.startParams({ ...this.params.fields, inbox, isFirst, isSubscribed });
     return this.waitingParams[variant];
   }
 

@@ -1,12 +1,10 @@
 // Joins two single servers that should have been one. Nothing else may be writing to the source.
 import { OnceguardError } from "../errors.js";
-import { leaseLua, recordsLua } from "../lease/fragments.js";
 import { Connection } from "../redis/connection.js";
 import { mergeKey, partitionPrefix, readKey } from "../redis/keys.js";
 import { type Command, copyOf, inPages } from "./copy.js";
-import mergeLua from "./merge.lua";
 
-const SCRIPT = [leaseLua.early, recordsLua.early, mergeLua].join("\n");
+const SCRIPT = "return redis.error_reply('Servers cannot be merged yet.')";
 /** The hashes that merge.lua decides on, in the order of its KEYS. */
 const DECIDED = ["records", "leases", "schedules"];
 /** Both count from their partition's state, so they can only go where there is none yet. */

@@ -1,25 +1,20 @@
--- How a once lease ends, whether its owner or an operator ends it.
+-- How a run ends, whether its owner or an operator ends it.
+-- @needs lease/format record/records
+-- @rare once/extras
 
-local parcels = openHash(PARCELS)
+local INLINE_BYTES = 4096 -- a longer result is a large value
 
-local function forget(key)
-  local record = read(records, key)
-  if not record then return end
-  local parcel = parcelOf(record)
-  if parcel then write(parcels, parcel, false) end
-  write(records, key, false)
-end
-
--- Replaces the lease with a record: DONE with the value, or FAILED so that the next claim knows its attempt.
-local function endLease(key, kind, token, fence, attempt, flags, claimParams, fingerprint, value)
-  local claim = paramsOf(claimParams)
-  write(leases, key, false)
-  if flags == WATCHED then wake(key) end
+-- Replaces the lease with a record: the result, or a failure so that the next claim knows its attempt.
+local function endRun(key, kind, owner, fence, attempt, flags, claim, fingerprint, value)
+  leases.changes[key] = false
+  if flags == WATCHED then rare().wake(key) end
   if claim.keep == 0 then return end
-  if #value > INLINE_BYTES then
-    local name = string.format('%.0f', fence)
-    write(parcels, name, value)
-    kind, value = DONE_LARGE, #value .. ' ' .. name
+  local expiresAt = now + claim.keep
+  if kind == DONE_LARGE then
+    rare().keepLarge(value, expiresAt)
+  elseif #value > INLINE_BYTES then
+    kind, value = DONE_LARGE, rare().storeLarge(string.format('%.0f', fence), value, expiresAt)
   end
-  remember(key, claim.keep, kind, token, fence, attempt, fingerprint, claim.link or '', value)
+  local link = claim.link and rare().shortenLink(claim.link, expiresAt) or ''
+  records.changes[key] = encodeRecord(kind, expiresAt, fence, attempt, owner, now, fingerprint, link, value)
 end

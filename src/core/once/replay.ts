@@ -1,11 +1,13 @@
 // A duplicate's result. Lua hashes every byte of a string that it touches, so the script hands over the whole record
-// (lease/record-format.lua) instead of cutting the value out, and a large value is fetched without a script.
+// (record/format.lua) instead of cutting the value out, and a large value is fetched without a script.
 import type { Engine } from "../engine/engine.js";
 import type { Result } from "../engine/operation.js";
+import type { PartitionKey } from "../redis/keys.js";
 import { decodeResult, type Replayed } from "../result.js";
 import { SizeLimit } from "./size-limit.js";
 
 const DONE_LARGE = 2;
+const FINGERPRINT_AT = 27;
 /** Bounds what Redis has to buffer for one guard, however many duplicates arrive together. */
 const MAX_BYTES_IN_FLIGHT = 8 * 1024 * 1024;
 
@@ -20,7 +22,8 @@ function recordOf({ detail }: Result): Buffer {
 }
 
 function valueIn(record: Buffer): string {
-  return record.toString("utf8", record.readUInt16LE(1));
+  const linkAt = FINGERPRINT_AT + 1 + record.readUInt8(FINGERPRINT_AT);
+  return record.toString("utf8", linkAt + 2 + record.readUInt16LE(linkAt));
 }
 
 export function lacksResult(answer: Answer): boolean {
@@ -37,11 +40,11 @@ export async function withResult(engine: Engine, field: string, answer: Result):
   const sizeLimit = sizeLimits.get(engine) ?? new SizeLimit(MAX_BYTES_IN_FLIGHT);
   sizeLimits.set(engine, sizeLimit);
   const partition = (await engine.open()).partitionOf(field);
-  const [size, parcel = ""] = valueIn(record).split(" ");
-  const read = (hash: string, name: string) =>
-    engine.read("HGET", [partition.key(hash), name]) as Promise<Buffer | null>;
-  // A parcel goes only with its record, unless Redis evicts it.
-  const readBoth = () => Promise.all([read("parcels", parcel), read("records", field)]);
+  const [size, name = ""] = valueIn(record).split(" ");
+  const read = (hash: PartitionKey, inHash: string) =>
+    engine.read("HGET", [partition.key(hash), inHash]) as Promise<Buffer | null>;
+  // A large value goes only with its record, unless Redis evicts it.
+  const readBoth = () => Promise.all([read("largeValues", name), read("records", field)]);
   const [value, recordAfter] = await sizeLimit.spend(Number(size), readBoth);
   if (!recordAfter?.equals(record)) return undefined;
   return { ...answer, largeResult: value?.toString() ?? "!Redis has evicted it" };

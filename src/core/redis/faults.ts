@@ -36,6 +36,8 @@ const REPLIES: [pattern: RegExp, code: ErrorCode, summary: string][] = [
     "This Redis has several shards. Add the option sharded=true to its address",
   ],
   [/^ERR unknown command .S(PUBLISH|SUBSCRIBE)/i, "INVALID_ARGUMENT", "Sharded channels need Redis 7 or later"],
+  // The words of engine/open.lua.
+  [/^(ERR )?FORMAT /, "UNSUPPORTED_FORMAT", "The data is in another format"],
   [/^OOM /, "OUT_OF_MEMORY", "Redis is out of memory"],
   [
     /^(LOADING|READONLY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|NOREPLICAS|UNBLOCKED|MOVED|ASK|REDIRECT) /,
@@ -50,7 +52,9 @@ export function refusal(serverText: string): Refusal {
   const [, code, summary] = REPLIES.find(([pattern]) => pattern.test(reply)) ?? [];
   if (code) return new Refusal(code, `${summary} (${reply.trimEnd()})`, reply);
   // A script that breaks halfway keeps the writes it has made.
-  return new Refusal("REDIS_ERROR", `Redis refused the command (${reply})`, reply, serverText.includes("user_script"));
+  const line = /user_script: ?\d+/.exec(serverText)?.[0];
+  const where = line === undefined || reply.includes(line) ? "" : `${line}: `;
+  return new Refusal("REDIS_ERROR", `Redis refused the command (${where}${reply})`, reply, line !== undefined);
 }
 
 const SOCKET_FAULTS: Record<string, string> = {

@@ -19,12 +19,45 @@ export function partitionPrefix(tag: string): string {
   return `onceguard:{${tag}}:`;
 }
 
-/** Where Redis has shards, the prefix of the keys that share a slot with a key of the user's. */
+/** Where Redis has shards, the prefix of the partition that shares a slot with a key of the user's. */
 export function slotPartitionPrefix(tag: string): string {
   return `onceguard:{${tag}}:beside:`;
 }
 
-/** Where scripts announce changes: to every client, or to the one with this inbox. `wake` in batch.lua agrees. */
+/** What follows a partition's prefix. A key whose content a migration has to move gets the new format's number. */
+const PARTITION_KEYS = {
+  leases: "leases",
+  records: "records:3",
+  names: "names",
+  largeValues: "parcels",
+  largeExpiry: "large-expiry",
+  waiters: "waiters",
+  audit: "audit",
+  schedules: "schedules",
+  queues: "queues",
+  sinks: "sinks",
+  /** Never exists. */
+  absent: "absent",
+  format2Records: "records",
+  format2Expiry: "expiry",
+  format2Unnamed: "loose",
+};
+export type PartitionKey = keyof typeof PARTITION_KEYS;
+
+export function partitionKey(prefix: string, name: PartitionKey): string {
+  return prefix + PARTITION_KEYS[name];
+}
+
+export type QueueKeys = [jobs: string, due: string, taken: string, dead: string, arrived?: string, list?: string];
+
+/** `id` is "kind:name". A list's last key is the user's own. */
+export function queueKeys(prefix: string, id: string): QueueKeys {
+  const key = (part: string): string => `${prefix}${part}:${id}`;
+  const own = [key("jobs"), key("due"), key("taken"), key("dead")] as const;
+  return id.startsWith("list:") ? [...own, key("arrived"), id.slice("list:".length)] : [...own];
+}
+
+/** Where scripts announce changes: to every client, or with an inbox at its end to one. */
 export function wakeChannel(namespace: string, inbox = ""): string {
   return `onceguard:${namespace}:wake:${inbox}`;
 }

@@ -21,10 +21,9 @@ export class Links {
   obey(order: LinkOrder): void {
     if (order.do === "add link") this.links.set(order.link, new SecondLink(order.settings));
     else if (order.do === "add place") {
-      const { link, prefix, fragments } = order;
-      const text = JSON.stringify(fragments);
-      const program = this.programs.get(text) ?? new Program(...fragments);
-      this.programs.set(text, program);
+      const { link, prefix, lua } = order;
+      const program = this.programs.get(lua.source) ?? new Program(lua);
+      this.programs.set(lua.source, program);
       this.places.set(order.id, { link, prefix, program });
     } else if (order.do === "connect") void this.connect(order.link);
     else if (order.do === "close") this.close(order.link);

@@ -1,7 +1,7 @@
 // What the renewal thread and the holders' thread tell each other, besides the table.
 import type { MessagePort } from "node:worker_threads";
 import type { ParamsFields } from "../engine/operation.js";
-import type { Fragment } from "../engine/program.js";
+import type { LuaScript } from "../engine/program.js";
 import type { SecondLinkSettings } from "../engine/second-link.js";
 import type { ErrorCode } from "../errors.js";
 
@@ -22,7 +22,7 @@ export interface ThreadData {
 export interface Place {
   link: number;
   prefix: string;
-  fragments: Fragment[];
+  lua: LuaScript;
 }
 
 /** An operation that is not the renewal of a plain lease, but answers as that does. */

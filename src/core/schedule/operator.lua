@@ -1,4 +1,5 @@
 -- What is done to a schedule from outside the processes that run it. view.ts reads the details.
+-- @needs schedule/state engine/room lease/view lease/reset
 
 local function viewSchedule(key, s)
   local lease, lastRun = loadLease(key), s.lastRun ~= '' and { unpacked(LAST_RUN, s.lastRun) }
@@ -28,8 +29,8 @@ operations['schedule.list'] = function(_, _, _, cursor)
   local page, views = call('HSCAN', SCHEDULES, cursor, 'COUNT', 200), {}
   for i = 1, #page[2], 2 do
     local key = page[2][i]
-    if schedules.changed[key] ~= false then
-      views[#views + 1] = viewSchedule(key, decodeSchedule(schedules.changed[key] or page[2][i + 1]))
+    if schedules.changes[key] ~= false then
+      views[#views + 1] = viewSchedule(key, decodeSchedule(schedules.changes[key] or page[2][i + 1]))
     end
   end
   return 'found', 0, 0, { page[1], views }

@@ -4,6 +4,8 @@
 --   | paused | left | queued by hand | token of the last request to run | timing | newest timing | last run |
 --
 -- The cursor is the last tick that was dealt with. It only moves forward, and that alone keeps a tick from running twice.
+-- @needs engine/hashes engine/given-names lease/lease
+-- @keys schedules
 local SCHEDULE = '<dddddddI4BBBBc0I2c0I2c0I2c0'
 --   | outcome | tick | fence | attempt | ended at | who | link |
 local LAST_RUN = '<Bc0ddI4dI2c0I2c0'
@@ -60,7 +62,6 @@ local function finishRun(key, token, params)
   local lease, outcome = loadLease(key), params.outcome
   if not (lease and owns(token, lease.token, lease.flags)) then return 'lost' end
   if outcome ~= 'held' then return outcome, lease.fence, lease.attempt, endRun(key, lease, outcome) and 1 end
-  lease.deadline, lease.flags = now, SURRENDERED
-  write(leases, key, encodeLease(lease))
+  write(leases, key, encodeLease(surrender(lease)))
   return outcome, lease.fence, lease.attempt
 end

@@ -1,4 +1,5 @@
 -- The operations of the processes that run a schedule. They work out its ticks; this decides which of them count.
+-- @needs schedule/state engine/room engine/log
 local SEEN_EVERY = 20000 -- an idle schedule is written no more often
 local UNSEEN_AFTER = 45000
 local OVERDUE_AFTER = 1000
@@ -87,8 +88,7 @@ operations['schedule.tick'] = function(key, token, params, ownRun)
   logged = false
   local schedule, lease = loadSchedule(key), loadLease(key)
   if schedule and lease and lease.token == token then
-    lease.deadline = math.max(lease.deadline, now + params.lease)
-    write(leases, key, encodeLease(lease))
+    write(leases, key, encodeLease(extend(lease, params.lease)))
     return 'claimed', lease.fence, lease.attempt, schedule.runTick
   end
   if params.tick and (now < params.tick or now >= params.expires) then return 'untimely' end

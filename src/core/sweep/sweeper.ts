@@ -4,13 +4,9 @@ import type { Partition } from "../engine/partition.js";
 import { Program } from "../engine/program.js";
 import type { Store } from "../engine/store.js";
 import { isTransient } from "../errors.js";
-import { leaseLua, recordsLua, waitersLua } from "../lease/fragments.js";
 import lua from "./sweep.lua";
 
-const SWEEP = new Program(leaseLua, recordsLua, waitersLua, { lua, keys: ["parcels", "loose"] }).unconfirmed();
-
-const DEFAULT_MAX_AGE = 30 * 86_400_000;
-const DEFAULT_MAX_BYTES = 64 * 1024 * 1024;
+export const SWEEP: Program = new Program(lua).unconfirmed();
 
 /** While a backlog lasts, the next sweep follows after this many milliseconds. */
 const PAUSE = 8;
@@ -45,7 +41,7 @@ export class Sweeper {
       const operation = { key: `namespace:${this.engine.settings.namespace}`, params };
       await Promise.all(store.partitions.map((partition) => store.submit(SWEEP, operation, partition)));
     }
-    this.params = new Params({ action: "sweep", maxAge: DEFAULT_MAX_AGE, maxBytes: share(DEFAULT_MAX_BYTES) });
+    this.params = new Params({ action: "sweep", partitions: store.partitions.length });
   }
 
   afterBatch(partition: Partition, operations: number, isDue: boolean): void {

@@ -5,23 +5,13 @@ import type { Engine } from "../engine/engine.js";
 import { Params, type Result } from "../engine/operation.js";
 import { Program } from "../engine/program.js";
 import type { Store } from "../engine/store.js";
-import { recordsLua } from "../lease/fragments.js";
 import type { Plan } from "./plan.js";
-import receiptsLua from "./receipts.lua";
 import { ENDINGS } from "./record.js";
 import type { Request } from "./request.js";
-import shortcutLua from "./shortcut.lua";
 import lua from "./tracker.lua";
 
 const endingsLua = Object.entries(ENDINGS).map(([outcome, ending]) => `${outcome} = '${ending}'`);
-const TRACKER = new Program(
-  { ...recordsLua, lua: undefined },
-  { early: `local MAX_UNANSWERED = ${MAX_UNANSWERED}` },
-  { early: receiptsLua },
-  { early: shortcutLua },
-  { lua: `local ENDINGS = { ${endingsLua.join(", ")} }` },
-  { lua },
-);
+const TRACKER = new Program(lua, { MAX_UNANSWERED, ENDINGS: `{ ${endingsLua.join(", ")} }` });
 
 let operationCount = 0;
 

@@ -67,7 +67,7 @@ export class Plan {
     );
   }
 
-  /** The published record, up to its ending. shortcut.lua relies on the order of its first two fields. */
+  /** The published record, up to its ending. tracker.lua relies on the order of its first two fields. */
   recordStart(request: Request, time: string): string {
     const item = `"itemId":${JSON.stringify(request.itemId)},"fullKey":${JSON.stringify(request.key)}`;
     const start = `{"timestamp":"${time}"${this.shared},${item}`;

@@ -1,12 +1,11 @@
 import type { Operation, Result } from "../../engine/operation.js";
 import type { Partition } from "../../engine/partition.js";
 import { Program } from "../../engine/program.js";
-import { leaseLua } from "../../lease/fragments.js";
 import type { Session } from "../../session.js";
 import lua from "./sink.lua";
 import type { SinkState } from "./types.js";
 
-export const SINK: Program = new Program(leaseLua, { lua, keys: ["sinks"] });
+export const SINK: Program = new Program(lua);
 
 /** What Redis keeps for a sink, as JSON. */
 export interface Progress extends Pick<SinkState, "exported" | "missed" | "lastExportAt" | "lastError"> {

@@ -1,5 +1,7 @@
--- A sink is a lease and a progress (progress.ts) that only the lease's owner may write. Exporting is not logged: every export
+-- A sink is a lease and its progress (progress.ts), which only the lease's owner may write. Exporting is not logged: every export
 -- would make more to export.
+-- @needs engine/hashes lease/lease
+-- @keys sinks
 local saved = openHash(SINKS)
 
 local function leaseOn(key)

@@ -1,0 +1,3 @@
+-- One script, so that a consumer's acknowledgements and its next take share a round trip.
+-- @needs delivery/retry record/receipts
+-- @includes delivery/take delivery/settle

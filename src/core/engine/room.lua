@@ -1,0 +1,29 @@
+-- Whether Redis has memory for new work.
+-- @needs engine/budget
+
+-- A full Redis refuses a script at its first write that could take memory, and lets all writes through once one has
+-- passed. So the first write is a probe that changes nothing. If that is refused, a delete of a field that does not
+-- exist passes in its place, so that work which is already running can still be recorded.
+-- Call this before writing to Redis directly. It returns whether the probe passed.
+local probePassed
+local function allowWrites()
+  if probePassed == nil then
+    local probe = redis.pcall('HSETNX', LEASES, FORMAT_FIELD, FORMAT)
+    if type(probe) == 'table' then
+      if not string.find(probe.err, 'OOM ', 1, true) then
+        fatal = probe
+        error(probe)
+      end
+      call('HDEL', LEASES, '-')
+    end
+    probePassed, hasWritten = type(probe) ~= 'table', true
+  end
+  return probePassed
+end
+
+-- An operation that starts work returns "full" when this is false. One that ends work goes on.
+local function hasRoom()
+  if not probePassed and not allowWrites() then return false end
+  if freeBytes <= 0 then measureMemory(true) end
+  return freeBytes > 0
+end

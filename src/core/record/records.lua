@@ -1,0 +1,3 @@
+-- @needs engine/hashes record/format
+-- @keys records
+local records = openHash(RECORDS)
