@@ -21,6 +21,11 @@ const LOOK_EVERY = 10;
 
 type Run = (program: Program, operation: Operation) => Promise<Result>;
 
+/** Without a list's own key, which may be in another slot of a Cluster, or closed to this ACL user. */
+function ownKeys(prefix: string, queue: string): string[] {
+  return (queueKeys(prefix, queue) as string[]).filter((key) => key.startsWith(prefix));
+}
+
 /** `run` runs an operation in the partition that has this prefix. Several clients may do this at once. */
 export async function migrate(prefix: string, run: Run): Promise<void> {
   for (const program of MIGRATIONS) {
@@ -28,7 +33,7 @@ export async function migrate(prefix: string, run: Run): Promise<void> {
     let queue: string | undefined;
     for (;;) {
       const params = new Params({ action: "migrate", force: performance.now() > forceAt, queue });
-      const touches = queue === undefined ? undefined : (queueKeys(prefix, queue) as string[]);
+      const touches = queue === undefined ? undefined : ownKeys(prefix, queue);
       const { outcome, detail } = await run(program, { key: "migrate:", params, touches });
       if (outcome === "done") break;
       if (outcome === "busy") await sleep(LOOK_EVERY);
