@@ -7,6 +7,7 @@ export { keyText } from "./key.js";
 export { LEASE_STATUSES, RUN_STATUSES } from "./lease/reset.js";
 export * from "./library.js";
 export { mergeServers } from "./merge/index.js";
+export { SizeLimit } from "./once/size-limit.js";
 export * from "./operator.js";
 export { holdsPlaceholder, isPlaceholder, UNFILLED } from "./placeholder.js";
 export { type AddressFields, formatAddress, parseAddress } from "./redis/address.js";

@@ -29,7 +29,8 @@ export async function buildApp(context: Context): Promise<FastifyInstance> {
   });
   app.server.maxConnections = MAX_CONNECTIONS;
 
-  takeBodiesAsBytes(app);
+  app.decorateRequest("hasToken", false);
+  takeBodiesAsBytes(app, context.uploads);
   // Handlers apply the schemas themselves, so that one bad item of a bulk call fails alone.
   app.setValidatorCompiler(() => () => true);
   app.setSerializerCompiler(() => stringifyJson);

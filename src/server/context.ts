@@ -4,6 +4,7 @@ import type { Config } from "./config/schema.js";
 import type { SignInCode } from "./dashboard.js";
 import type { Metrics } from "./metrics.js";
 import type { OpenCalls } from "./open-calls.js";
+import type { Uploads } from "./uploads.js";
 
 /** What every part of a running service is given. */
 export interface Context {
@@ -14,4 +15,5 @@ export interface Context {
   log: Logger;
   metrics: Metrics;
   openCalls: OpenCalls;
+  uploads: Uploads;
 }

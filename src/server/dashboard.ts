@@ -6,6 +6,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import type { FastifyInstance } from "fastify";
+import { bodyOf } from "./bodies.js";
 import type { Context } from "./context.js";
 import { Refusal } from "./problem.js";
 import { isSameSecret } from "./secrets.js";
@@ -72,15 +73,15 @@ export function registerDashboard(app: FastifyInstance, { token, signIn, log }: 
     });
   }
 
-  app.post("/dashboard/sign-in", { ...hidden, bodyLimit: 256 }, async ({ body, ip }) => {
-    if (!signIn.redeem(String(body))) {
+  app.post("/dashboard/sign-in", { ...hidden, bodyLimit: 256 }, async (request) => {
+    if (!signIn.redeem(String(bodyOf(request)))) {
       throw new Refusal(
         401,
         "UNAUTHORIZED",
         "This sign-in link has been used or has expired. Paste the token instead.",
       );
     }
-    log.info({ address: ip }, "The sign-in link was used.");
+    log.info({ address: request.ip }, "The sign-in link was used.");
     return { token };
   });
 }

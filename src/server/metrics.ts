@@ -54,6 +54,7 @@ export function createMetrics() {
     deliveries: new Gauge(named("route_deliveries", "Stored deliveries, the same in every copy.", "route", "state")),
     scheduleCalls: new Tally(named("schedule_calls_total", "Calls made by schedules.", "schedule", "outcome")),
     sinkLag: new Gauge(named("sink_lag_events", "Audit events that a sink has yet to write.", "sink")),
+    bodyBytes: new Gauge(named("request_body_bytes", "What request bodies take of server.bodyMemory.")),
     redisUp: new Gauge(named("redis_up", "1 if Redis answered during this scrape.")),
   };
 }
@@ -80,6 +81,7 @@ export function registerMetrics(app: FastifyInstance, context: Context): void {
       () => true,
       () => false,
     );
+    metrics.bodyBytes.set(context.uploads.held);
     metrics.redisUp.set(Number(isUp));
     reply.type(metrics.registry.contentType);
     return metrics.registry.metrics();

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { ServerResponse } from "node:http";
 import { Refusal } from "./problem.js";
+import { whenEnded } from "./response-end.js";
 
 const MAX_OPEN_CALLS = 4096;
 
@@ -22,7 +23,7 @@ export class OpenCalls {
     // Each item of a bulk call listens to it.
     setMaxListeners(0, controller.signal);
     this.#open.set(response, controller);
-    response.once("close", () => {
+    whenEnded(response, () => {
       this.#open.delete(response);
       controller.abort(left());
     });

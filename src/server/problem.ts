@@ -22,11 +22,23 @@ export type Problem = z.infer<typeof problemSchema>;
 export class Refusal extends Error {
   constructor(
     readonly status: number,
-    readonly code: ErrorCode | "UNAUTHORIZED" | "BAD_SIGNATURE" | "MISSING_KEY" | "NOT_FOUND" | "METHOD_NOT_ALLOWED",
+    readonly code:
+      | ErrorCode
+      | "UNAUTHORIZED"
+      | "BAD_SIGNATURE"
+      | "MISSING_KEY"
+      | "NOT_FOUND"
+      | "METHOD_NOT_ALLOWED"
+      | "OVERLOADED",
     message: string,
   ) {
     super(message);
   }
+}
+
+/** For a call that has changed nothing. */
+export function overloaded(cause: string): Refusal {
+  return new Refusal(503, "OVERLOADED", `${cause} Send it again.`);
 }
 
 /** Any other code is a full backlog or a fault of Redis, and gets 503: callers and senders try again. */

@@ -12,6 +12,7 @@ import { startForwarding } from "./gateway/forward.js";
 import { createMetrics } from "./metrics.js";
 import { OpenCalls } from "./open-calls.js";
 import { startSchedule } from "./schedules.js";
+import { Uploads } from "./uploads.js";
 
 const FIRST_UNPRIVILEGED_PORT = 1024;
 const LISTEN_FAULTS: Record<string, string> = {
@@ -32,7 +33,13 @@ interface Service {
 
 /** The service takes over the guard, and closes it also if it cannot start. */
 export async function startService(given: Pick<Context, "guard" | "config" | "token" | "log">): Promise<Service> {
-  const context: Context = { ...given, metrics: createMetrics(), openCalls: new OpenCalls(), signIn: new SignInCode() };
+  const context: Context = {
+    ...given,
+    metrics: createMetrics(),
+    openCalls: new OpenCalls(),
+    uploads: new Uploads(given.config),
+    signIn: new SignInCode(),
+  };
   const { guard, config, log, openCalls } = context;
   let app: FastifyInstance | undefined;
   const workers: { stop(): Promise<unknown> }[] = [];

@@ -8,6 +8,12 @@ import { Refusal } from "./problem.js";
 import { isSameSecret } from "./secrets.js";
 import { checkWritable } from "./writable.js";
 
+declare module "fastify" {
+  interface FastifyRequest {
+    hasToken: boolean;
+  }
+}
+
 const MIN_LENGTH = 16;
 
 interface Token {
@@ -77,9 +83,11 @@ function checked(text: string, what: string): string {
 
 /** Refuses a request before its body is read. */
 export function requireToken(token: string): onRequestHookHandler {
-  return ({ headers: { authorization = "" } }, reply, done) => {
+  return (request, reply, done) => {
+    const { authorization = "" } = request.headers;
     const isBearer = authorization.slice(0, 7).toLowerCase() === "bearer ";
-    if (isBearer && isSameSecret(authorization.slice(7).trimStart(), token)) return done();
+    request.hasToken = isBearer && isSameSecret(authorization.slice(7).trimStart(), token);
+    if (request.hasToken) return done();
     reply.header("www-authenticate", 'Bearer realm="onceguard"');
     const detail = isBearer ? "This is not the service's token." : "Send the token as Authorization: Bearer TOKEN.";
     done(new Refusal(401, "UNAUTHORIZED", detail));

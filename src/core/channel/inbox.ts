@@ -26,6 +26,10 @@ export class Inbox {
     private readonly handle: (message: string, channel: string) => Promise<void>,
   ) {}
 
+  get bytes(): number {
+    return this.#bytes;
+  }
+
   /** False if there is no room. A message that can be handled at once needs none, whatever its size. */
   offer(message: string, channel: string, messageBytes: number): boolean {
     const { concurrency, maxBuffered, maxBufferedSize } = this.limits;

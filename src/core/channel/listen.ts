@@ -105,6 +105,9 @@ export async function listen(
   return {
     done,
     stop: (stopOptions) => awaitStop(inbox, stop(stopOptions)),
+    get bufferedSize() {
+      return inbox.bytes;
+    },
     get dropped() {
       return losses.dropped;
     },

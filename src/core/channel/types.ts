@@ -46,6 +46,8 @@ export interface Listener {
   readonly done: Promise<void>;
   /** Messages that arrived but were never handled. */
   readonly dropped: number;
+  /** The bytes of the messages that wait for the handler. */
+  readonly bufferedSize: number;
   /** Unsubscribes and waits for running handlers. Waiting messages are dropped and reported, unless `drain` is set. */
   stop(options?: { drain?: boolean }): Promise<void>;
 }

@@ -1,18 +1,21 @@
 import { isUtf8 } from "node:buffer";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { OnceguardError } from "../errors.js";
-import { choice, integer, optionsReader } from "../options.js";
+import { choice, integer, optional, optionsReader } from "../options.js";
 import type { Connection } from "../redis/connection.js";
 import { closed } from "../redis/faults.js";
+import { parseSize } from "../size.js";
 import { buryPopped, notText } from "./text.js";
 import type { PopOptions } from "./types.js";
 
 const PER_COMMAND = 100;
 /** A break loses the values whose replies are on their way, so only so many are asked for at once. */
 const MAX_ROUND = { values: 32 * PER_COMMAND, characters: 4 * 1024 * 1024 };
+/** With `maxSize`, how many values are taken before anything is known of their size. */
+const FIRST_SAMPLE = 4;
 
 export const sideRule = choice("right", "left");
-const readPop = optionsReader("pop", { side: sideRule, max: integer(1) });
+const readPop = optionsReader("pop", { side: sideRule, max: integer(1), maxSize: optional(parseSize) });
 const readPeek = optionsReader("peek", { side: sideRule });
 
 /** Connections to a server older than 6.2, where a pop takes no count. */
@@ -27,22 +30,25 @@ export async function peek(queue: DeliveryQueue, options?: Pick<PopOptions, "sid
 
 /** Removes and returns up to `max` values. If a command fails, the error's `value` has those already removed. */
 export async function pop(queue: DeliveryQueue, options?: PopOptions): Promise<string[]> {
-  const { side, max } = readPop(options);
+  const { side, max, maxSize } = readPop(options);
   const { connection } = queue.engine;
   if (connection.isWindingDown) throw closed();
-  return connection.seeThrough(popInRounds(queue, side === "left" ? "LPOP" : "RPOP", max));
+  return connection.seeThrough(popInRounds(queue, side === "left" ? "LPOP" : "RPOP", max, maxSize));
 }
 
-async function popInRounds(queue: DeliveryQueue, command: string, max: number): Promise<string[]> {
+async function popInRounds(queue: DeliveryQueue, command: string, max: number, maxSize?: number): Promise<string[]> {
   const { connection } = queue.engine;
   const values: string[] = [];
   let room = 0;
+  let [size, largest] = [0, 1];
 
   // A closing guard takes no further round, since the end of its wait could cut one off.
-  while (values.length < max && !connection.isWindingDown) {
+  while (values.length < max && size < (maxSize ?? Infinity) && !connection.isWindingDown) {
     const [operation, before] = [uncounted.has(connection) ? 1 : PER_COMMAND, values.length];
     // Rounds grow fivefold, so that a short list costs one command and a long one few round trips.
-    const wanted = Math.min(max - before, Math.max(Math.min(4 * before, room), operation));
+    const fitting =
+      maxSize === undefined ? Infinity : Math.min(4 * before || FIRST_SAMPLE, Math.ceil((maxSize - size) / largest));
+    const wanted = Math.min(max - before, fitting, Math.max(Math.min(4 * before, room), operation));
     const round: Promise<unknown>[] = [];
     const faults: OnceguardError[] = [];
     const noteFault = (fault: OnceguardError): void => void faults.push(fault);
@@ -61,6 +67,8 @@ async function popInRounds(queue: DeliveryQueue, command: string, max: number): 
       for (const bytes of Array.isArray(reply) ? reply : [reply]) {
         const text = bytes.toString();
         characters += text.length;
+        size += bytes.length;
+        largest = Math.max(largest, bytes.length);
         if (!text.includes("\uFFFD") || isUtf8(bytes)) values.push(text);
         else burials.push(buryPopped(queue, bytes).catch(noteFault));
       }

@@ -30,7 +30,7 @@ export function onceByHand(session: Session): Pick<Once, "claim" | "renew" | "co
       const claim = onceClaim(plan, field, storedToken(token), options);
       let answer = await claim.byHand(options?.token);
       while (lacksResult(answer)) {
-        answer = (await withResult(engine, field, answer)) ?? (await claim.byHand(options?.token));
+        answer = (await withResult(engine, field, answer, options?.signal)) ?? (await claim.byHand(options?.token));
       }
       const { outcome, fence } = answer;
       if (isGranted(answer)) return { status: "claimed", token, fence, attempt: answer.count };

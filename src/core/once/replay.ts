@@ -35,7 +35,12 @@ export function replayOf(answer: Answer): Replayed {
 }
 
 /** Completes an answer that `lacksResult`. Undefined if the key has changed since. */
-export async function withResult(engine: Engine, field: string, answer: Result): Promise<Answer | undefined> {
+export async function withResult(
+  engine: Engine,
+  field: string,
+  answer: Result,
+  signal?: AbortSignal,
+): Promise<Answer | undefined> {
   const record = recordOf(answer);
   const sizeLimit = sizeLimits.get(engine) ?? new SizeLimit(MAX_BYTES_IN_FLIGHT);
   sizeLimits.set(engine, sizeLimit);
@@ -44,7 +49,10 @@ export async function withResult(engine: Engine, field: string, answer: Result):
   const read = (hash: PartitionKey, inHash: string) =>
     engine.read("HGET", [partition.key(hash), inHash]) as Promise<Buffer | null>;
   // A large value goes only with its record, unless Redis evicts it.
-  const readBoth = () => Promise.all([read("largeValues", name), read("records", field)]);
+  const readBoth = () => {
+    signal?.throwIfAborted();
+    return Promise.all([read("largeValues", name), read("records", field)]);
+  };
   const [value, recordAfter] = await sizeLimit.spend(Number(size), readBoth);
   if (!recordAfter?.equals(record)) return undefined;
   return { ...answer, largeResult: value?.toString() ?? "!Redis has evicted it" };

@@ -1,6 +1,7 @@
 import { PassThrough } from "node:stream";
 import { z } from "zod";
 import type { Channel, ListenOptions, OnceguardError } from "../../core/index.js";
+import type { Backlog } from "./backlogs.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
 import { EVENTS, serverEvent } from "./stream.js";
@@ -14,6 +15,7 @@ export function channelEndpoints(api: Endpoints): void {
     summary: "Publish strings on a channel",
     input: { name, messages: field.strings, sharded: z.boolean().optional(), failFast: z.boolean().optional() },
     output: z.object({ rows: z.array(row.extend({ subscriberCount: z.int().nullable() })) }),
+    large: { expected: ({ messages }) => messages.length * field.ROW_BYTES },
     run: async (guard, { name, messages, ...options }) => ({
       rows: await guard.channel(name).publish(messages, options),
     }),
@@ -24,11 +26,16 @@ export function channelEndpoints(api: Endpoints): void {
     input: { name, pattern: field.queryFlag, sharded: field.queryFlag },
     output: z.object({ channel: z.string(), message: z.string() }),
     format: EVENTS,
-    run: (guard, { name, ...options }, signal) => eventsOf(guard.channel(name), options, signal),
+    run: (guard, { name, ...options }, signal, { backlog }) => eventsOf(guard.channel(name), options, signal, backlog),
   });
 }
 
-async function* eventsOf(channel: Channel, options: ListenOptions, signal: AbortSignal): AsyncGenerator<string> {
+async function* eventsOf(
+  channel: Channel,
+  options: ListenOptions,
+  signal: AbortSignal,
+  backlog: Backlog,
+): AsyncGenerator<string> {
   const events = new PassThrough({ encoding: "utf8", signal }).on("error", () => {});
   let release = (): void => {};
   events.once("close", () => release());
@@ -46,6 +53,7 @@ async function* eventsOf(channel: Channel, options: ListenOptions, signal: Abort
   };
 
   const listener = await channel.listen(handler, { ...options, maxBufferedSize: MAX_BUFFERED, onWarning });
+  backlog.bytes = () => listener.bufferedSize + events.writableLength + events.readableLength;
   listener.done.then(
     () => events.end(),
     (error: Error) => events.destroy(error),

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { DeadLetter, RouteDelivery } from "../../core/index.js";
 import { viewOf } from "../gateway/envelope.js";
+import { MB } from "./answers.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
 import { renewal } from "./owner.js";
@@ -108,6 +109,8 @@ export function queueEndpoints(api: Endpoints): void {
       asOf: z.string().describe("Stands for the letters that are dead now, on any page."),
       total: z.int().describe("How many those are."),
     }),
+    // A page ends with the letter that takes it past 4 MiB.
+    large: { expected: () => 8 * MB, changedNothing: () => true },
     async run(guard, { kind, name, ...options }) {
       const [page, { dead }] = await Promise.all([
         guard[kind](name).deadLetters.list(options),

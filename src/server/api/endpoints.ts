@@ -4,7 +4,10 @@ import { z } from "zod";
 import type { Actor, Guard } from "../../core/index.js";
 import { overLimit } from "../../core/index.js";
 import type { Context } from "../context.js";
+import { stringifyJson } from "../json.js";
 import { PROBLEM_TYPE, problemOf, problemSchema } from "../problem.js";
+import { type Answer, Answers, type Large } from "./answers.js";
+import { type Backlog, Backlogs } from "./backlogs.js";
 import { actor } from "./fields.js";
 import { checked, itemReader, readBody } from "./input.js";
 import { Pacer } from "./pacer.js";
@@ -25,13 +28,20 @@ export interface Answering<Shape extends z.ZodRawShape = z.ZodRawShape, Output e
   extends Declaration<Shape, Output> {
   /** It waits even without a `wait`. A call that waits gets a `signal`, for when its client leaves or the service stops. */
   waits?: true;
+  large?: Large<Input<Shape>, z.output<Output>>;
   run(guard: Guard, input: Input<Shape>): Promise<z.output<Output>>;
 }
 
 interface Streaming<Shape extends z.ZodRawShape, Output extends z.ZodType> extends Declaration<Shape, Output> {
   format: StreamFormat;
   /** Yields text to send. The first piece, which may be empty, commits the answer to 200. */
-  run(guard: Guard, input: Input<Shape>, signal: AbortSignal, request: FastifyRequest): AsyncIterable<string>;
+  run(guard: Guard, input: Input<Shape>, signal: AbortSignal, stream: StreamContext): AsyncIterable<string>;
+}
+
+interface StreamContext {
+  headers: FastifyRequest["headers"];
+  /** A source that buffers sets `bytes`. */
+  backlog: Backlog;
 }
 
 const failedItem = z.object({ status: z.literal("error"), error: problemSchema });
@@ -40,6 +50,8 @@ const problems = { description: "A refusal or fault.", content: { [PROBLEM_TYPE]
 export class Endpoints {
   readonly #views: Views;
   readonly #pacer = new Pacer();
+  readonly #answers = new Answers();
+  readonly #backlogs = new Backlogs();
 
   constructor(
     private readonly app: FastifyInstance,
@@ -51,42 +63,47 @@ export class Endpoints {
   /** A POST of one JSON object, or of an array of them: a bulk call, whose items start in order and fail alone. */
   call<Shape extends z.ZodRawShape, Output extends z.ZodType>(path: string, spec: Answering<Shape, Output>): void {
     const { schema: item, read } = itemReader({ ...spec.input, ...actor });
-    const { metrics, log, config } = this.context;
-    const outcomes = new Set(["error", ...statusesOf(spec.output)]);
+    const { metrics, log } = this.context;
+    const outcomes = new Set(statusesOf(spec.output));
 
-    const run = (given: unknown, reply: FastifyReply): Promise<unknown> => {
-      const { who, link, ...input } = read(given) as Actor & Record<string, unknown>;
-      if (spec.waits || input.wait !== undefined) input.signal = this.context.openCalls.signalFor(reply.raw);
-      return spec.run(this.#views.of(reply.request.ip, who, link), input as Input<Shape>);
-    };
-    const counted = (answer: unknown): unknown => {
-      const { status } = answer as { status: string };
+    const count = (outcome: unknown): void => {
+      const { status } = outcome as { status: string };
       if (outcomes.has(status)) metrics.outcomes.add(path, status);
-      return answer;
     };
-    const failed = (fault: unknown): unknown => {
-      const error = problemOf(fault);
-      if (error.status === 500) log.error({ err: fault, path }, "An item of a bulk call failed.");
-      return counted({ status: "error", error });
+    const run = (given: unknown, reply: FastifyReply, answer: Answer, isBulk = false): Promise<string> => {
+      const { who, link, ...fields } = read(given) as Actor & { wait?: unknown; signal?: AbortSignal };
+      if (spec.waits || fields.wait !== undefined) fields.signal = this.context.openCalls.signalFor(reply.raw);
+      const wanted = spec.large?.signal;
+      if (wanted === "always" || (wanted && isBulk)) fields.signal = answer.signal(fields.signal);
+      const [guard, input] = [this.#views.of(reply.request.ip, who, link), fields as Input<Shape>];
+      return answer.run(spec.large, input, () => spec.run(guard, input), count);
     };
-    const runAll = (items: unknown[], reply: FastifyReply): Promise<unknown[]> => {
+    const runAll = async (items: unknown[], reply: FastifyReply, answer: Answer): Promise<string> => {
+      const failed = (fault: unknown): string => {
+        const error = problemOf(fault);
+        if (error.status === 500) log.error({ err: fault, path }, "An item of a bulk call failed.");
+        metrics.outcomes.add(path, "error");
+        return answer.add(stringifyJson({ status: "error", error }));
+      };
+      // Even small outcomes add up.
+      if (spec.large !== undefined) answer.refuseIfFull();
       const started = items.map((each) => {
         try {
-          return run(each, reply).then(counted, failed);
+          return run(each, reply, answer, true).catch(failed);
         } catch (fault) {
           return failed(fault);
         }
       });
-      return Promise.all(started);
+      return `[${(await Promise.all(started)).join(",")}]`;
     };
 
     const answers = z.union([spec.output, z.array(z.union([spec.output, failedItem]))]);
     const body = z.union([item, z.array(item).max(MAX_BULK)]);
     this.app.post(path, { schema: { ...describe(path, spec, answers), body } }, (request, reply) => {
-      const given = readBody(request, config.server.maxBody);
-      if (!Array.isArray(given)) return run(given, reply).then(counted);
-      if (given.length <= MAX_BULK) return this.#pacer.run(given.length, () => runAll(given, reply));
-      throw overLimit("The bulk call", given.length, "items", MAX_BULK);
+      const given = readBody(request);
+      if (!Array.isArray(given)) return this.#answers.send(reply, (answer) => run(given, reply, answer));
+      if (given.length > MAX_BULK) throw overLimit("The bulk call", given.length, "items", MAX_BULK);
+      return this.#answers.send(reply, (answer) => this.#pacer.run(given.length, () => runAll(given, reply, answer)));
     });
   }
 
@@ -95,7 +112,10 @@ export class Endpoints {
     const querystring = z.strictObject(spec.input);
     this.app.get(path, { schema: { ...describe(path, spec, spec.output), querystring } }, (request, reply) => {
       reply.header("cache-control", "no-store");
-      return spec.run(this.context.guard, checked(querystring, request.query) as Input<Shape>);
+      const input = checked(querystring, request.query) as Input<Shape>;
+      return this.#answers.send(reply, (answer) =>
+        answer.run(spec.large, input, () => spec.run(this.context.guard, input)),
+      );
     });
   }
 
@@ -106,7 +126,10 @@ export class Endpoints {
     this.app.get(path, { schema }, (request, reply) => {
       const input = checked(querystring, request.query) as Input<Shape>;
       const signal = this.context.openCalls.signalFor(reply.raw);
-      return sendStream(reply, spec.format, spec.run(this.context.guard, input, signal, request), signal);
+      const backlog = { bytes: () => 0 };
+      const pieces = spec.run(this.context.guard, input, signal, { headers: request.headers, backlog });
+      const whileBehind = (caughtUp: Promise<unknown>) => this.#backlogs.during(caughtUp, reply.raw, backlog);
+      return sendStream(reply, spec.format, pieces, signal, whileBehind);
     });
   }
 }

@@ -52,6 +52,8 @@ export const leaseView = status(...LEASE_STATUSES).extend({
 
 /** Each gets a row in the answer, which is many times its size. */
 const MAX_STRINGS = 10_000;
+/** What a row takes, as an object and as text, beside its string. */
+export const ROW_BYTES = 512;
 export const strings = z.array(z.string()).max(MAX_STRINGS, `must hold at most ${MAX_STRINGS} strings`);
 export const row = z.object({
   isSuccess: z.boolean(),

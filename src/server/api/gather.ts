@@ -32,6 +32,7 @@ export function gatherEndpoints(api: Endpoints): void {
     },
     output: z.union([status("batch").extend({ values: z.array(z.unknown()), ...leased }), status("merged")]),
     waits: true,
+    large: {},
     run: (guard, { name, key, value, ...options }) => guard.gather(name).claim(key, value, options),
   });
 

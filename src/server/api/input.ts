@@ -2,16 +2,15 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { invalid, shown } from "../../core/index.js";
-import { unpacked } from "../bodies.js";
+import { bodyOf, unpackedBodyOf } from "../bodies.js";
 import { parseJson } from "../json.js";
 import { anyJson } from "./fields.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-export function readBody(request: FastifyRequest, maxBody: number): unknown {
-  const body = request.body as Buffer | undefined;
-  if (!body?.length) throw invalid("The body is empty. Send a JSON object, or an array of them.");
-  const bytes = unpacked(body, request.raw.headers["content-encoding"], maxBody);
+export function readBody(request: FastifyRequest): unknown {
+  if (bodyOf(request).length === 0) throw invalid("The body is empty. Send a JSON object, or an array of them.");
+  const bytes = unpackedBodyOf(request);
   let text: string;
   try {
     text = utf8.decode(bytes);

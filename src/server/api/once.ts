@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { RUN_STATUSES } from "../../core/index.js";
+import { ONE_RECORD } from "./answers.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
 import { givingUp, renewal } from "./owner.js";
@@ -41,6 +42,7 @@ export function onceEndpoints(api: Endpoints): void {
       status("duplicate").extend({ value, omitted, fence, finishedAt: time, link }),
       status("running", "mismatch", "held").extend({ fence, link }),
     ]),
+    large: { alwaysStarts: true, signal: "in bulk", changedNothing: ({ status }) => status !== "claimed" },
     run: (guard, { key, ...options }) => guard.once.claim(key, options),
   });
 
@@ -65,6 +67,7 @@ export function onceEndpoints(api: Endpoints): void {
     summary: "See a key's state",
     input: { key },
     output: onceState,
+    large: ONE_RECORD,
     run: (guard, { key }) => guard.once.inspect(key),
   });
 

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { version } from "../../../package.json";
 import { inspectKey, type KeyLeases, parseKey } from "../../core/index.js";
 import { advisedFindings } from "../../local-redis/index.js";
+import { ONE_RECORD } from "./answers.js";
 import type { Endpoints } from "./endpoints.js";
 import * as field from "./fields.js";
 import { lockState } from "./lock.js";
@@ -43,6 +44,7 @@ export function overviewEndpoints(api: Endpoints): void {
       lock: lockState,
       schedule: scheduleState,
     }),
+    large: ONE_RECORD,
     run: async (guard, { key }) => ({ key, ...(await inspectKey(guard, key)) }),
   });
 

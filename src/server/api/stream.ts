@@ -6,7 +6,7 @@ import { type Problem, problemOf } from "../problem.js";
 
 const HEARTBEAT = 15_000;
 /** A client that takes nothing for this long is cut off. */
-const MAX_STALL = 30_000;
+export const MAX_STALL = 30_000;
 
 export interface StreamFormat {
   type: string;
@@ -45,6 +45,7 @@ export async function sendStream(
   format: StreamFormat,
   pieces: AsyncIterable<string>,
   signal: AbortSignal,
+  whileBehind: (caughtUp: Promise<unknown>) => Promise<void>,
 ): Promise<void> {
   const response = reply.raw;
   let heartbeat: NodeJS.Timeout | undefined;
@@ -66,7 +67,7 @@ export async function sendStream(
       begin();
       if (piece === "" || response.write(piece)) continue;
       const stalled = setTimeout(() => response.destroy(), MAX_STALL);
-      await once(response, "drain", { signal }).finally(() => clearTimeout(stalled));
+      await whileBehind(once(response, "drain", { signal })).finally(() => clearTimeout(stalled));
     }
     signal.throwIfAborted();
     begin();

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { TrackRequest } from "../../core/index.js";
 import { stringifyJson } from "../json.js";
+import { MB } from "./answers.js";
 import type { Endpoints } from "./endpoints.js";
 import { anyJson } from "./fields.js";
 
@@ -39,6 +40,8 @@ export function trackerEndpoints(api: Endpoints): void {
       troubleshootExecutionUrl: z.string().nullable(),
       logMessage: z.string(),
     }),
+    // Only a check and an add that was turned down have the stored `state`.
+    large: { expected: () => MB, changedNothing: (response) => "state" in response },
     run(guard, { channel, n8nUrl, workflowName, ...request }) {
       request.parentExecution = asText(request.parentExecution);
       request.updateValue = asText(request.updateValue);

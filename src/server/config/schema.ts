@@ -23,6 +23,7 @@ const server = section({
   host: value.host.default("127.0.0.1"),
   port: value.port.default(8479),
   maxBody: value.bytes.prefault("5mb"),
+  bodyMemory: value.bytes.prefault("64mb"),
   requestTimeout: value.timeLimit.prefault("30s"),
   drain: value.timeLimit.prefault("25s"),
   logLevel: word("debug", "info", "warn", "error", "silent").default("info"),

@@ -1,6 +1,7 @@
 // The senders' side of the gateway. A request is answered 200 only once Redis has its ids and its bytes.
 import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
 import { type Accepted, OnceguardError } from "../../core/index.js";
+import { bodyOf, unpackedBodyOf } from "../bodies.js";
 import type { RouteConfig } from "../config/route.js";
 import type { Context } from "../context.js";
 import { problemOf, Refusal } from "../problem.js";
@@ -8,7 +9,6 @@ import { headOf } from "./envelope.js";
 import { orderKey } from "./identity.js";
 import { Incoming } from "./incoming.js";
 
-const NO_BODY = Buffer.alloc(0);
 const METHODS: HTTPMethods[] = ["POST", "PUT", "PATCH", "DELETE", "GET", "HEAD"];
 /** Anyone can cause a refusal, so a route logs each kind at most this often. The metrics count them all. */
 const LOG_INTERVAL = 1000;
@@ -16,13 +16,13 @@ const LOG_INTERVAL = 1000;
 export function registerHooks(app: FastifyInstance, context: Context): void {
   for (const [name, config] of Object.entries(context.config.routes)) {
     const bodyLimit = config.maxBody ?? context.config.server.maxBody;
-    const handler = hookOf(name, config, bodyLimit, context);
+    const handler = hookOf(name, config, context);
     const options = { method: METHODS, bodyLimit, schema: { hide: true }, handler, ...refusalsOf(name, context) };
     for (const url of [`/hooks/${name}`, `/hooks/${name}/`]) app.route({ ...options, url });
   }
 }
 
-function hookOf(name: string, config: RouteConfig, maxBody: number, { guard, metrics }: Context) {
+function hookOf(name: string, config: RouteConfig, { guard, metrics }: Context) {
   const { sender, proof, secrets, identify, order, accept } = config;
   const route = guard.route(name);
   const count = (answer: Accepted): Accepted => {
@@ -40,12 +40,13 @@ function hookOf(name: string, config: RouteConfig, maxBody: number, { guard, met
     return route.accept(event, accept).then(count);
   }
 
-  return ({ method, url, raw, body }: FastifyRequest, reply: FastifyReply): Promise<Accepted> | string => {
+  return (request: FastifyRequest, reply: FastifyReply): Promise<Accepted> | string => {
+    const { method, url, raw } = request;
     // Some senders test an address this way before they take it.
     if (method === "HEAD") return "";
     const mark = url.indexOf("?");
     const query = mark < 0 ? "" : url.slice(mark + 1);
-    const incoming = new Incoming(method, query, raw.headers, (body as Buffer) ?? NO_BODY, maxBody);
+    const incoming = new Incoming(method, query, raw.headers, bodyOf(request), () => unpackedBodyOf(request));
     if (method === "GET" && sender?.subscribe) {
       return echo(reply, sender.subscribe(incoming, config.verifyToken as string));
     }

@@ -18,12 +18,11 @@ export class Incoming {
     readonly headers: IncomingHttpHeaders,
     /** As it was sent, which is what is signed, stored and forwarded. */
     readonly body: Buffer,
-    /** The most that a compressed body may unpack to. */
-    private readonly maxBody = body.length,
+    private readonly unpack = (): Buffer => unpacked(body, headers["content-encoding"], body.length),
   ) {}
 
   get unpackedBody(): Buffer {
-    return unpacked(this.body, this.headers["content-encoding"], this.maxBody);
+    return this.unpack();
   }
 
   header(name: string): string | undefined {
