@@ -13,7 +13,8 @@ export function notePrivateServerInUse(): void {
 
 /** The error's message, with what to do if it is about a full private server. */
 export function advisedMessage({ code, message }: { code: string; message: string }): string {
-  return isInUse && code === "OUT_OF_MEMORY" ? `${message} ${WHEN_FULL}` : message;
+  const isFull = code === "OUT_OF_MEMORY" || (code === "BACKLOG_FULL" && message.includes("maxmemory"));
+  return isInUse && isFull ? `${message} ${WHEN_FULL}` : message;
 }
 
 export function advisedFindings(findings: Finding[]): Finding[] {
