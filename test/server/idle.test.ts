@@ -65,15 +65,16 @@ test("a resting consumer gets the work of a producer that may not publish", asyn
   await soon(() => attempts).toEqual([1]);
 });
 
-test("a retry that falls due during a rest starts", async () => {
+test("a consumer does not rest while a retry is to come, since that may not be logged", async () => {
   const guard = await redis.open();
-  const attempts = await consume(guard, { backoff: "5s" }, 1);
+  const attempts = await consume(guard, { backoff: "8s" }, 1);
   await guard.route("r").accept(event("1"));
   await resting();
+  expect((await callsDuring(3000))("evalsha")).toBeGreaterThanOrEqual(2);
   await soon(() => attempts).toEqual([1, 2]);
 });
 
-test("a resting consumer recovers the leases of one that was killed", async () => {
+test("the leases of a consumer that was killed are recovered while the log stands still", async () => {
   const target = await startTarget(() => {});
   const routes = { r: { unsigned: true, key: "body.id", forward: target.url, lease: "6s" } };
   const config = configFile({ redis: redis.server.url, namespace: redis.namespace(), routes });

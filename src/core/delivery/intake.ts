@@ -51,6 +51,8 @@ export class Intake {
   private isHungry = false;
   /** The latest take left some behind. */
   private hasBacklog = false;
+  /** By the latest take, no job is waiting, retrying or leased. */
+  private isQueueEmpty = false;
   private isWatching = false;
   /** Whether the latest try at a take was answered; undefined before the first. */
   private isConnected: boolean | undefined;
@@ -94,7 +96,8 @@ export class Intake {
     const mayRest = pollInterval === undefined && queue.kind !== "list";
     const lull = new Lull(queue.engine, mayRest ? [queue.partition] : [], this.watch);
     while (!this.isStopped) {
-      await lull.pause(pollInterval ?? POLL_INTERVAL);
+      // A new job is always logged, but not each of its retries.
+      await lull.pause(pollInterval ?? POLL_INTERVAL, undefined, this.isQueueEmpty ? undefined : 0);
       this.look();
     }
     lull.stop();
@@ -161,12 +164,13 @@ export class Intake {
 
   private expectNext(ms: number): void {
     const { watcher } = this.parts;
+    this.isQueueEmpty = ms === Number.POSITIVE_INFINITY;
     this.hasBacklog = ms === 0;
     this.isHungry ||= this.hasBacklog;
     if (this.hasBacklog) return;
     clearTimeout(this.timer);
     // Nothing is logged or announced when a retry falls due or another consumer's lease runs out.
-    if (Number.isFinite(ms)) this.timer = setTimeout(this.look, timerDelay(ms));
+    if (!this.isQueueEmpty) this.timer = setTimeout(this.look, timerDelay(ms));
     if (watcher === undefined || this.isWatching || this.free <= 0) return;
     this.isWatching = true;
     watcher

@@ -30,7 +30,7 @@ export interface ConsumeOptions extends HandlerOptions {
   concurrency?: number;
   /**
    * How often an idle consumer looks for work that nothing told it of. By default every second, and for a gather or a
-   * route once a minute while the audit log shows that nothing is happening.
+   * route once a minute while it is empty and nothing is added to the audit log.
    */
   pollInterval?: Duration;
 }
