@@ -39,7 +39,7 @@ test("a bulk claim leaves out the results that do not fit, and never a grant", a
 
   expect(answer.filter((item, index) => index % 2 && item.status === "claimed" && item.token)).toHaveLength(500);
   const replayed = answer.filter(({ value }) => value === large).length;
-  expect(replayed).toBe(16);
+  expect(replayed).toBe(17);
   expect(answer.filter(isLeftOut)).toHaveLength(500 - replayed);
   const sentByRedis = /total_net_output_bytes:(\d+)/.exec(await redis.server.client.info("stats"))?.[1];
   expect(Number(sentByRedis)).toBeLessThan(50 * MB);

@@ -28,6 +28,8 @@ export interface Large<Input = never, Outcome = never> {
   /** The most bytes that an item brings at once. 0 for one that may wait, since others would wait for it. */
   expected?(input: Input): number;
   changedNothing?(outcome: Outcome): boolean;
+  /** Saves measuring the everyday outcomes one by one. */
+  isSmall?(outcome: Outcome): boolean;
   /** Only outcomes that changed nothing are large, and the core reads those a few at a time. So it always starts. */
   alwaysStarts?: true;
   /** When it gets a `signal`, which keeps it from asking Redis for more once the answer is full. */
@@ -43,21 +45,35 @@ export class Answers {
   /** Those that have a signal to abort. */
   readonly stoppable = new Set<Answer>();
 
-  /** Sends the JSON text that `build` makes of the items that it runs. */
-  async send(reply: FastifyReply, build: (answer: Answer) => Promise<string>): Promise<string | Buffer> {
+  /** Sends as JSON what `build` gives: the result of one `run`, or an array of them. */
+  async send(reply: FastifyReply, build: (answer: Answer) => Promise<unknown>): Promise<string | Buffer> {
     const answer = new Answer(this);
-    let text = "";
+    let body: string | Buffer = "";
     try {
-      text = await build(answer);
+      const text = textOf(await build(answer));
       reply.type("application/json; charset=utf-8");
       // Node would keep a string on the heap, beside the bytes that it makes of it.
-      return text.length <= SMALL_ANSWER ? text : Buffer.from(text);
+      body = text.length <= SMALL_ANSWER ? text : Buffer.from(text);
+      return body;
     } finally {
       this.stoppable.delete(answer);
-      if (text.length <= SMALL_ANSWER) answer.release();
-      else whenEnded(reply.raw.setTimeout(MAX_STALL), () => answer.release());
+      answer.resize(typeof body === "string" ? 0 : body.length);
+      if (typeof body !== "string") whenEnded(reply.raw.setTimeout(MAX_STALL), () => answer.resize(0));
     }
   }
+}
+
+class Measured {
+  constructor(
+    readonly text: string,
+    readonly status: unknown,
+  ) {}
+}
+
+function textOf(result: unknown): string {
+  if (result instanceof Measured) return result.text;
+  const hasTexts = Array.isArray(result) && result.some((item) => item instanceof Measured);
+  return hasTexts ? `[${result.map(textOf).join(",")}]` : stringifyJson(result);
 }
 
 export class Answer {
@@ -67,39 +83,29 @@ export class Answer {
 
   constructor(private readonly all: Answers) {}
 
-  /** Resolves with the text of the outcome. */
+  /** Resolves with the outcome, or with its text where that had to be measured. */
   run<Input, Outcome>(
     large: Large<Input, Outcome> | undefined,
     input: Input,
     start: () => Promise<Outcome>,
-    onOutcome?: (outcome: Outcome) => void,
-  ): Promise<string> {
-    const task = (): Promise<string> => {
-      if (large !== undefined && !large.alwaysStarts) this.refuseIfFull();
-      return start().then((outcome) => {
-        const text = stringifyJson(outcome);
-        if (text.length > SMALL_OUTCOME && large?.changedNothing?.(outcome)) this.refuseIfFull();
-        onOutcome?.(outcome);
-        return this.add(text);
-      });
-    };
-    const expected = large?.expected?.(input);
-    if (!expected) return task();
+  ): Promise<Outcome | Measured> {
+    if (large === undefined) return start();
+    const expected = large.expected?.(input);
+    if (!expected) return this.#measure(large, start);
     const deadline = performance.now() + MAX_QUEUED;
     return this.all.expected.spend(expected, () => {
       if (performance.now() > deadline)
         throw overloaded("The call waited too long behind others, and was not started.");
-      return task();
+      return this.#measure(large, start);
     });
   }
 
-  add(text: string): string {
-    const bytes = text.length > SMALL_OUTCOME ? Buffer.byteLength(text) : text.length;
-    this.#bytes += bytes;
-    this.all.held += bytes;
+  /** Counts this many bytes for the answer, in place of those before. */
+  resize(bytes: number): void {
+    this.all.held += bytes - this.#bytes;
+    this.#bytes = bytes;
     if (this.all.held >= MAX_HELD) for (const answer of this.all.stoppable) answer.#stop();
-    else if (this.#bytes >= MAX_ANSWER) this.#stop();
-    return text;
+    else if (bytes >= MAX_ANSWER) this.#stop();
   }
 
   refuseIfFull(): void {
@@ -123,9 +129,15 @@ export class Answer {
     return stopping.signal;
   }
 
-  release(): void {
-    this.all.held -= this.#bytes;
-    this.#bytes = 0;
+  #measure<Outcome>(large: Large<never, Outcome>, start: () => Promise<Outcome>): Promise<Outcome | Measured> {
+    if (!large.alwaysStarts) this.refuseIfFull();
+    return start().then((outcome) => {
+      if (large.isSmall?.(outcome)) return outcome;
+      const text = stringifyJson(outcome);
+      if (text.length > SMALL_OUTCOME && large.changedNothing?.(outcome)) this.refuseIfFull();
+      this.resize(this.#bytes + Buffer.byteLength(text));
+      return new Measured(text, (outcome as { status?: unknown }).status);
+    });
   }
 
   #stop(): void {

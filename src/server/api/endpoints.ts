@@ -4,7 +4,6 @@ import { z } from "zod";
 import type { Actor, Guard } from "../../core/index.js";
 import { overLimit } from "../../core/index.js";
 import type { Context } from "../context.js";
-import { stringifyJson } from "../json.js";
 import { PROBLEM_TYPE, problemOf, problemSchema } from "../problem.js";
 import { type Answer, Answers, type Large } from "./answers.js";
 import { type Backlog, Backlogs } from "./backlogs.js";
@@ -17,6 +16,7 @@ import { Views } from "./views.js";
 const MAX_BULK = 1000;
 
 type Input<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
+type Fields = Actor & { wait?: unknown; signal?: AbortSignal };
 
 interface Declaration<Shape extends z.ZodRawShape, Output extends z.ZodType> {
   summary: string;
@@ -64,44 +64,45 @@ export class Endpoints {
   call<Shape extends z.ZodRawShape, Output extends z.ZodType>(path: string, spec: Answering<Shape, Output>): void {
     const { schema: item, read } = itemReader({ ...spec.input, ...actor });
     const { metrics, log } = this.context;
-    const outcomes = new Set(statusesOf(spec.output));
+    const outcomes = new Set(["error", ...statusesOf(spec.output)]);
 
-    const count = (outcome: unknown): void => {
-      const { status } = outcome as { status: string };
-      if (outcomes.has(status)) metrics.outcomes.add(path, status);
-    };
-    const run = (given: unknown, reply: FastifyReply, answer: Answer, isBulk = false): Promise<string> => {
-      const { who, link, ...fields } = read(given) as Actor & { wait?: unknown; signal?: AbortSignal };
-      if (spec.waits || fields.wait !== undefined) fields.signal = this.context.openCalls.signalFor(reply.raw);
+    const run = (given: unknown, reply: FastifyReply, answer: Answer, isBulk = false): Promise<unknown> => {
+      const fields = read(given) as Fields;
+      const guard = this.#views.of(reply.request.ip, fields.who, fields.link);
+      const input = withoutActor(fields);
+      if (spec.waits || input.wait !== undefined) input.signal = this.context.openCalls.signalFor(reply.raw);
       const wanted = spec.large?.signal;
-      if (wanted === "always" || (wanted && isBulk)) fields.signal = answer.signal(fields.signal);
-      const [guard, input] = [this.#views.of(reply.request.ip, who, link), fields as Input<Shape>];
-      return answer.run(spec.large, input, () => spec.run(guard, input), count);
+      if (wanted === "always" || (wanted && isBulk)) input.signal = answer.signal(input.signal);
+      return answer.run(spec.large, input as Input<Shape>, () => spec.run(guard, input as Input<Shape>));
     };
-    const runAll = async (items: unknown[], reply: FastifyReply, answer: Answer): Promise<string> => {
-      const failed = (fault: unknown): string => {
-        const error = problemOf(fault);
-        if (error.status === 500) log.error({ err: fault, path }, "An item of a bulk call failed.");
-        metrics.outcomes.add(path, "error");
-        return answer.add(stringifyJson({ status: "error", error }));
-      };
+    const counted = (result: unknown): unknown => {
+      const { status } = result as { status: string };
+      if (outcomes.has(status)) metrics.outcomes.add(path, status);
+      return result;
+    };
+    const failed = (fault: unknown): unknown => {
+      const error = problemOf(fault);
+      if (error.status === 500) log.error({ err: fault, path }, "An item of a bulk call failed.");
+      return counted({ status: "error", error });
+    };
+    const runAll = async (items: unknown[], reply: FastifyReply, answer: Answer): Promise<unknown[]> => {
       // Even small outcomes add up.
       if (spec.large !== undefined) answer.refuseIfFull();
       const started = items.map((each) => {
         try {
-          return run(each, reply, answer, true).catch(failed);
+          return run(each, reply, answer, true).then(counted, failed);
         } catch (fault) {
           return failed(fault);
         }
       });
-      return `[${(await Promise.all(started)).join(",")}]`;
+      return Promise.all(started);
     };
 
     const answers = z.union([spec.output, z.array(z.union([spec.output, failedItem]))]);
     const body = z.union([item, z.array(item).max(MAX_BULK)]);
     this.app.post(path, { schema: { ...describe(path, spec, answers), body } }, (request, reply) => {
       const given = readBody(request);
-      if (!Array.isArray(given)) return this.#answers.send(reply, (answer) => run(given, reply, answer));
+      if (!Array.isArray(given)) return this.#answers.send(reply, (answer) => run(given, reply, answer).then(counted));
       if (given.length > MAX_BULK) throw overLimit("The bulk call", given.length, "items", MAX_BULK);
       return this.#answers.send(reply, (answer) => this.#pacer.run(given.length, () => runAll(given, reply, answer)));
     });
@@ -132,6 +133,13 @@ export class Endpoints {
       return sendStream(reply, spec.format, pieces, signal, whileBehind);
     });
   }
+}
+
+/** Most items name no actor, and copying each would cost a bulk call a tenth of its speed. */
+function withoutActor(fields: Fields): Fields {
+  if (!("who" in fields || "link" in fields)) return fields;
+  const { who: _who, link: _link, ...rest } = fields;
+  return rest;
 }
 
 function describe(path: string, { summary }: { summary: string }, schema: z.ZodType, type = "application/json") {

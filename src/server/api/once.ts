@@ -42,7 +42,12 @@ export function onceEndpoints(api: Endpoints): void {
       status("duplicate").extend({ value, omitted, fence, finishedAt: time, link }),
       status("running", "mismatch", "held").extend({ fence, link }),
     ]),
-    large: { alwaysStarts: true, signal: "in bulk", changedNothing: ({ status }) => status !== "claimed" },
+    large: {
+      alwaysStarts: true,
+      isSmall: (outcome) => !("value" in outcome) || outcome.value === undefined,
+      signal: "in bulk",
+      changedNothing: ({ status }) => status !== "claimed",
+    },
     run: (guard, { key, ...options }) => guard.once.claim(key, options),
   });
 
