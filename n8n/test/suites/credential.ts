@@ -59,13 +59,13 @@ export function credential(stack: Stack) {
       expect(await press({ ...text, tlsSkipVerify: true })).toMatchObject({ status: "OK" });
     });
 
-    test("executions and nodes share one connection in each process", async ({ expect }) => {
+    test("executions and nodes share one connection in each process, and one for renewals", async ({ expect }) => {
       await addUser("pooled");
       const credentials = await stack.n8n.credential("onceguardRedisApi", fieldsOf("pooled"));
       const key = "={{ $json.body.id }}";
       const flow = await stack.publish(guarded(once({}, { credentials }), lock({ key }, { credentials })));
       await Promise.all(times(10, (id) => flow.send({ id })));
-      expect(await connectionsOf("pooled")).toBeOneOf(stack.mode === "queue" ? [1, 2] : [1]);
+      expect(await connectionsOf("pooled")).toBeOneOf(stack.mode === "queue" ? [1, 2, 3, 4] : [1, 2]);
     });
 
     test("deactivating a workflow closes what its triggers opened", async ({ expect }) => {
