@@ -9,10 +9,9 @@ const REDIS_GLOBALS = ["redis", "KEYS", "ARGV", "struct", "cjson", "cmsgpack"];
 /** A shared file has names that only some scripts use. Such a warning counts only if every script gives it. */
 const UNUSED = /^W(2\d\d|3[123]1)$/;
 
-const inEveryScript = new Set(joinLua(join(CORE, "engine/open.lua")).lines.map(({ file }) => file));
-const files = readdirSync(CORE, { recursive: true }).filter(
-  (file) => file.endsWith(".lua") && !inEveryScript.has(file),
-);
+/** The engine's own files are in every script, and everyday statements make sense only in that of their feature. */
+const isPart = (file) => /^engine\/(script|open|hashes|close)\.lua$|\/(everyday|apply)\.lua$/.test(file);
+const files = readdirSync(CORE, { recursive: true }).filter((file) => file.endsWith(".lua") && !isPart(file));
 const scripts = files.map((file) => joinLua(join(CORE, file)).lines);
 const folder = mkdtempSync(join(tmpdir(), "onceguard-lua-"));
 for (const [index, lines] of scripts.entries()) {

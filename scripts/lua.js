@@ -3,7 +3,8 @@
 //
 //   -- @needs lease/lease        files whose names it uses, which are placed before it
 //   -- @includes delivery/take   files of operations that are to be in the same script; their names stay their own
-//   -- @rare once/retry          the same, but set up only when a call asks for `rare()`
+//   -- @everyday once/everyday   the statements for the commonest cases: see engine/script.lua
+//   -- @insert lease/apply       that file's lines, at this very place
 //   -- @keys records             the partition's keys that it uses; it knows this one as RECORDS
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
@@ -21,30 +22,36 @@ function readFragment(name) {
 
 /** The lines of the script that starts from this file, each with its origin, and the keys that it must be given. */
 export function joinLua(path) {
-  const [placed, keys, rare] = [new Set(), new Set(), []];
+  const [placed, keys] = [new Set(), new Set()];
+  const feature = relative(CORE, path).replace(/\.lua$/, "");
+  const everyday = readFragment(feature).declared("everyday");
+  const slots = {
+    shared: () => everyday.flatMap((name) => needsOf(name)),
+    everyday: () => everyday.flatMap((name) => place(name)),
+    feature: () => place(feature),
+  };
 
-  function place(name, { isPrivate = false, neededBy = [] } = {}) {
+  function needsOf(name, neededBy = []) {
     if (neededBy.includes(name)) throw new Error(`These Lua files need each other: ${neededBy.join(", ")}`);
+    const { declared } = readFragment(name);
+    const others = (word, isPrivate) => declared(word).flatMap((other) => place(other, [...neededBy, name], isPrivate));
+    return [...others("needs", false), ...others("includes", true)];
+  }
+
+  function place(name, neededBy, isPrivate = false) {
     if (placed.has(name)) return [];
+    const needed = needsOf(name, neededBy);
     const { lines, declared } = readFragment(name);
-    const before = (word, options) =>
-      declared(word).flatMap((other) => place(other, { ...options, neededBy: [...neededBy, name] }));
-    const needed = [...before("needs"), ...before("includes", { isPrivate: true })];
     placed.add(name);
-    rare.push(...declared("rare"));
     for (const key of declared("keys")) keys.add(key);
-    return [...needed, ...(isPrivate ? [{ text: "do" }, ...lines, { text: "end" }] : lines)];
+    const own = lines.flatMap((line) => {
+      const what = /^\s*-- @insert (\S+)/.exec(line.text)?.[1];
+      return what === undefined ? [line] : (slots[what]?.() ?? place(what));
+    });
+    return [...needed, ...(isPrivate ? [{ text: "do" }, ...own, { text: "end" }] : own)];
   }
 
-  function insert(what) {
-    if (what === "feature") return place(relative(CORE, path).replace(/\.lua$/, ""));
-    return what === "rare" ? rare.flatMap((name) => place(name, { isPrivate: true })) : place(what);
-  }
-
-  const lines = readFragment(TEMPLATE).lines.flatMap((line) => {
-    const what = /-- @insert (\S+)/.exec(line.text)?.[1];
-    return what === undefined ? [line] : insert(what);
-  });
+  const lines = place(TEMPLATE);
   const constants = [...keys].map((key) => key.replace(/[A-Z]/g, "_$&").toUpperCase());
   return {
     lines: [{ text: `local ${constants.join(", ")} = unpack(KEYS, 1, ${keys.size})` }, ...lines],

@@ -101,7 +101,9 @@ export function endings(stack: Stack) {
       flow.fire({});
       const call = await work.next();
       proxy.silence();
-      await expect.poll(stack.log).toMatch(new RegExp(`execution ${call.execution} is being stopped.*could not be renewed`));
+      await expect
+        .poll(stack.log)
+        .toMatch(new RegExp(`execution ${call.execution} is being stopped.*could not be renewed`));
       call.finish();
       await stack.n8n.reach(call.execution, "canceled");
       expect(later.calls).toEqual([]);

@@ -10,7 +10,8 @@ end
 
 -- A queue may hold half as much as is still free. So however many queues are stuck, they leave room for the others.
 local function fits(q, size)
-  if now >= sweepAt or q.bytes + size > freeBytes / 2 then measureMemory(true) end
+  local isUnswept = now > sweepAt + 2000 -- otherwise a sweep has measured lately
+  if isUnswept or q.bytes + size > freeBytes / 2 then measureMemory(true) end
   return q.bytes + size <= freeBytes / 2
 end
 

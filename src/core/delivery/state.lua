@@ -13,7 +13,7 @@
 --                       'v' TOKEN those values, or 'v' TOKEN N each if they are large. The id of number N is FENCE-N.
 --
 -- Jobs, lines, takes and a take's values are entries: tables, stored as MessagePack.
--- @needs engine/hashes engine/room engine/given-names
+-- @needs engine/room engine/given-names
 -- @keys queues
 local NEVER = math.huge
 local MAX_JOB_VALUES, MAX_JOB_BYTES = 1000, 4194304

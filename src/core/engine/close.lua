@@ -1,10 +1,10 @@
--- The end of every script: the changes of each hash, the state, and one audit entry for the whole batch.
+-- The end of every script: the leases, the state, and one audit entry for the whole batch.
 -- @keys audit
 
 local outcomesText = outcomes[2] and table.concat(outcomes, ' ') or outcomes[1]
 if extraEvents then
   for _, event in ipairs(extraEvents) do
-    local number = numberOf(event[3])
+    local number = numberOf(outcomes, timesLogged, event[3])
     timesLogged[number] = timesLogged[number] + 1
   end
   outcomesText = outcomesText .. '\n' .. cjson.encode(extraEvents)
@@ -25,39 +25,21 @@ for number = 1, #outcomes do
     failed = failed + times
   end
 end
-local packed = pack('<' .. string.rep('d', 5 + 2 * batchSize), eventsBefore, eventBytes, ran, stopped, failed, unpack(results))
+local packed = pack('<' .. string.rep('d', 5 + resultsSize), eventsBefore, eventBytes, ran, stopped, failed, unpack(results))
 if events > eventsBefore then eventBytes = eventBytes + 24 + #packed + #ARGV[2] + #ARGV[3] + #outcomesText end
 
 local state = pack(STATE,
   createdAt, lastFence, events, eventBytes, ran, stopped, failed, sweepAt, sweepAtBytes, freeBytes, lastNameNumber)
 
-for i = #hashes, 1, -1 do -- the lease hash last
-  local hash, sets, setSize, deletes, deleteSize = hashes[i], { nil, nil, nil, nil }, 0, nil, 0
-  for field, value in next, hash.changes do
-    if value then
-      sets[setSize + 1] = field
-      sets[setSize + 2] = value
-      setSize = setSize + 2
-    else
-      deletes, deleteSize = deletes or { nil }, deleteSize + 1
-      deletes[deleteSize] = field
-    end
-  end
-  for from = 1, deleteSize, 4000 do -- unpack has a limit
-    call('HDEL', hash.key, unpack(deletes, from, deleteSize < from + 3999 and deleteSize or from + 3999))
-    hasWritten = true
-  end
-  -- WAIT vouches for what a connection has written. A repeated operation may change nothing, yet its first copy must be
-  -- covered, so the state is then written as it is.
-  if hash == leases and (state ~= firstState or waits or not storedState and (hasWritten or setSize > 0)) then
-    sets[setSize + 1], sets[setSize + 2], setSize, storedState = STATE_FIELD, state, setSize + 2, state
-    if not storedFormat then sets[setSize + 1], sets[setSize + 2], setSize = FORMAT_FIELD, FORMAT, setSize + 2 end
-  end
-  for from = 1, setSize, 4000 do
-    if not hasWritten then hasWritten = call('HDEL', LEASES, '-') end -- see room.lua
-    call('HSET', hash.key, unpack(sets, from, setSize < from + 3999 and setSize or from + 3999))
-  end
+-- WAIT vouches for what a connection has written. A repeated operation may change nothing, yet its first copy must be
+-- covered, so the state is then written as it is.
+if state ~= firstState or waits or not storedState and (hasWritten or leaseChanges and next(leaseChanges)) then
+  local size = #leaseSets
+  leaseSets[size + 1], leaseSets[size + 2], storedState = STATE_FIELD, state, state
+  if not storedFormat then leaseSets[size + 3], leaseSets[size + 4] = FORMAT_FIELD, FORMAT end
 end
+writeChanges(LEASES, leaseChanges, leaseSets, leaseDeletes, not hasWritten and LEASES)
+if recordSets then call('HSET', unpack(recordSets)) end
 
 if events > eventsBefore then -- audit/entry.ts reads this
   call('XADD', AUDIT, '*', 'results', packed, 'keys', ARGV[2], 'params', ARGV[3], 'outcomes', outcomesText)

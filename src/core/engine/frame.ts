@@ -1,29 +1,33 @@
-// A batch on the wire. open.lua, run.lua and close.lua are the other end.
+// A batch on the wire. script.lua is the other end.
 //
 //   KEYS     the program's keys, then those that operations touch
-//   ARGV[1]  18 bytes for each operation:  | params number | payload number, or 0 | token (16) |
+//   ARGV[1]  | resent | audited | WAIT follows | count the replicas | keys repeat: 1 some, 2 many | migrates |
+//            then for each group of operations in a row:  | params number | how many | they have payloads | token (16) |
 //   ARGV[2]  the operations' keys, as a JSON array
 //   ARGV[3]  each distinct params text, one a line
-//   ARGV[4]  the sum of the MODE flags, and 64 × the time after which no lease is granted, if one is asked for
+//   ARGV[4]  if an operation starts work, the time after which no lease is granted
 //   ARGV[5]  a JSON array: the wake-up channel, then for each operation where its touches start in KEYS
 //   ARGV[6…] payloads
 //
 //   reply     [results, outcomes, now, created at, sweep due, replicas, had replicas, detail…]
 //   results   doubles:  | events before | audit bytes before | ran | stopped | failed |
-//             then two for each operation:  | params number + 2^8 × (flags + outcome number) + 2^16 × count | fence |
+//             then two for each operation, which also stand for that many like ones after it:
+//             | params number + 2^8 × (flags + outcome number) + 2^16 × count + 2^44 × how many more | fence |
 //   outcomes  the outcome words with spaces between; on a second line, any extra events as JSON
 import { forLatest } from "../latest.js";
 import type { Argument } from "../redis/connection.js";
 import type { ExtraEvent, Operation, Reply } from "./operation.js";
 
-/** Params and payload numbers are single bytes. */
+/** Params numbers are single bytes. */
 export const MAX_OPERATIONS = 255;
 
-const MODE = { resent: 1, audited: 2, waits: 4, countsReplicas: 8, repeatsKeys: 16, migrates: 32 };
+/** Below 128, so that text can carry the number. */
+const MAX_GROUP = 127;
 const NO_TOKEN = " ".repeat(16);
 const LONG_TEXT = 16 * 1024;
 const TOTALS_SIZE = 40;
 const RESULT_SIZE = 16;
+const MORE = 2 ** 44;
 const UNLOGGED = 64;
 const HAS_DETAIL = 128;
 
@@ -41,6 +45,11 @@ export type BatchReply = [
 ];
 export const FIRST_DETAIL = 7;
 
+interface Sent {
+  operation: Operation;
+  resent: boolean;
+}
+
 interface BatchMode {
   isAudited: boolean;
   waits: boolean;
@@ -54,54 +63,65 @@ interface BatchMode {
 export function encodeBatch(
   programKeys: string[],
   { isAudited, waits, countsReplicas, migrates, wakeChannel, grantsUntil }: BatchMode,
-  batch: readonly { operation: Operation; resent: boolean }[],
+  batch: readonly Sent[],
 ): Argument[] {
+  const keys = batch.map(({ operation }) => operation.key);
+  const repeated = keys.length === 1 ? 0 : keys.length - new Set(keys).size;
+  const repeats = repeated === 0 ? 0 : repeated * 4 >= keys.length ? 2 : 1;
   const paramsNumbers = new Map<string, number>();
-  const keys: string[] = [];
   const payloads: Argument[] = [];
-  let redisKeys = programKeys;
-  let names = `["${wakeChannel}"`;
-  let lastTouches: readonly string[] | undefined;
-  let touchesAt = 0;
-  let heads = "";
+  let groups = "";
   let anyResent = false;
-  let asksForLease = false;
+  let startsWork = false;
 
-  for (const { operation, resent } of batch) {
-    anyResent ||= resent;
-    let paramsNumber = paramsNumbers.get(operation.params.text);
-    if (paramsNumber === undefined) {
-      paramsNumber = paramsNumbers.size + 1;
-      paramsNumbers.set(operation.params.text, paramsNumber);
-      asksForLease ||= operation.params.asksForLease;
+  for (let index = 0; index < batch.length; ) {
+    const { params, token, payload } = (batch[index] as Sent).operation;
+    const first = index;
+    // A script decides a group's keys together, so they must differ.
+    const end = Math.min(batch.length, index + (repeats > 0 ? 1 : MAX_GROUP));
+    for (; index < end; index++) {
+      const { operation, resent } = batch[index] as Sent;
+      const isAlike = operation.params === params && operation.token === token;
+      if (!isAlike || (operation.payload === undefined) !== (payload === undefined)) break;
+      anyResent ||= resent;
+      if (operation.payload !== undefined) payloads.push(cheapestForm(operation.payload));
     }
-    const payloadNumber = operation.payload === undefined ? 0 : payloads.push(cheapestForm(operation.payload));
-    heads += String.fromCharCode(paramsNumber, payloadNumber) + (operation.token ?? NO_TOKEN);
-    keys.push(operation.key);
-    const { touches } = operation;
-    if (touches !== undefined && touches !== lastTouches) {
-      if (lastTouches === undefined) {
-        redisKeys = [...programKeys];
-        names += ",0".repeat(keys.length - 1);
-      }
-      [lastTouches, touchesAt] = [touches, redisKeys.length + 1];
-      for (const key of touches) redisKeys.push(key);
-    }
-    if (lastTouches !== undefined) names += `,${touchesAt}`;
+    const paramsNumber = paramsNumbers.get(params.text) ?? paramsNumbers.size + 1;
+    if (paramsNumber > paramsNumbers.size) paramsNumbers.set(params.text, paramsNumber);
+    startsWork ||= params.startsWork;
+    groups += String.fromCharCode(paramsNumber, index - first, Number(payload !== undefined)) + (token ?? NO_TOKEN);
   }
-  const params = [...paramsNumbers.keys()].join("\n");
-  // Text is quicker to send, but is one byte a character only below 128.
-  const headBytes = batch.length < 128 ? heads : Buffer.from(heads, "latin1");
-  const repeats = keys.length === 1 ? 0 : keys.length - new Set(keys).size;
-  const mode =
-    (anyResent ? MODE.resent : 0) +
-    (isAudited ? MODE.audited : 0) +
-    (waits ? MODE.waits : 0) +
-    (countsReplicas ? MODE.countsReplicas : 0) +
-    (repeats * 4 >= keys.length ? MODE.repeatsKeys : 0) +
-    (migrates ? MODE.migrates : 0) +
-    (asksForLease ? 64 * Math.ceil(grantsUntil) : 0);
-  return [redisKeys.length, ...redisKeys, headBytes, JSON.stringify(keys), params, mode, `${names}]`, ...payloads];
+
+  const heads = String.fromCharCode(+anyResent, +isAudited, +waits, +countsReplicas, repeats, +migrates) + groups;
+  const [redisKeys, starts] = touchedKeys(programKeys, batch);
+  return [
+    redisKeys.length,
+    ...redisKeys,
+    // Text is quicker to send, but is one byte a character only below 128.
+    paramsNumbers.size < 128 ? heads : Buffer.from(heads, "latin1"),
+    JSON.stringify(keys),
+    [...paramsNumbers.keys()].join("\n"),
+    startsWork ? Math.ceil(grantsUntil) : "",
+    `["${wakeChannel}"${starts}]`,
+    ...payloads,
+  ];
+}
+
+/** All of KEYS, and for ARGV[5] where each operation's start. */
+function touchedKeys(programKeys: string[], batch: readonly Sent[]): [keys: string[], starts: string] {
+  if (batch.every(({ operation }) => operation.touches === undefined)) return [programKeys, ""];
+  const keys = [...programKeys];
+  let starts = "";
+  let last: readonly string[] | undefined;
+  let start = 0;
+  for (const { operation } of batch) {
+    if (operation.touches !== last) {
+      [last, start] = [operation.touches, keys.length + 1];
+      for (const key of last ?? []) keys.push(key);
+    }
+    starts += `,${start}`;
+  }
+  return [keys, starts];
 }
 
 /** The client joins text into one string before it writes it, which for long text costs more than a Buffer does. */
@@ -115,11 +135,16 @@ export class Results {
   readonly extraEvents: readonly ExtraEvent[];
   private readonly view: DataView;
   private readonly outcomes: string[];
+  /** For each operation, where its two numbers are. */
+  private readonly offsets: number[] = [];
 
   constructor(results: Buffer, outcomes: Buffer) {
-    this.length = (results.length - TOTALS_SIZE) / RESULT_SIZE;
     this.view = new DataView(results.buffer, results.byteOffset, results.length);
     [this.outcomes, this.extraEvents] = readOutcomes(outcomes.toString());
+    for (let offset = TOTALS_SIZE; offset < results.length; offset += RESULT_SIZE) {
+      for (let more = Math.floor(this.double(offset) / MORE); more >= 0; more--) this.offsets.push(offset);
+    }
+    this.length = this.offsets.length;
   }
 
   /** How many events the partition had logged before this batch. */
@@ -149,11 +174,11 @@ export class Results {
   }
 
   fence(index: number): number {
-    return this.double(TOTALS_SIZE + index * RESULT_SIZE + 8);
+    return this.double((this.offsets[index] as number) + 8);
   }
 
   count(index: number): number {
-    return Math.floor(this.code(index) / 0x10000);
+    return Math.floor(this.code(index) / 0x10000) & 0xfffffff;
   }
 
   private flags(index: number): number {
@@ -161,7 +186,7 @@ export class Results {
   }
 
   private code(index: number): number {
-    return this.double(TOTALS_SIZE + index * RESULT_SIZE);
+    return this.double(this.offsets[index] as number);
   }
 
   private double(offset: number): number {

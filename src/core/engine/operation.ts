@@ -21,7 +21,6 @@ export interface ParamsFields {
  */
 export class Params {
   readonly text: string;
-  readonly asksForLease: boolean;
 
   /** `startsWork` marks operations that are refused on a closing guard, and on a server that may evict their records. */
   constructor(
@@ -29,7 +28,6 @@ export class Params {
     readonly startsWork: boolean = false,
   ) {
     this.text = JSON.stringify(fields);
-    this.asksForLease = startsWork && fields.lease !== undefined;
   }
 }
 

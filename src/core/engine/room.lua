@@ -5,7 +5,6 @@
 -- passed. So the first write is a probe that changes nothing. If that is refused, a delete of a field that does not
 -- exist passes in its place, so that work which is already running can still be recorded.
 -- Call this before writing to Redis directly. It returns whether the probe passed.
-local probePassed
 local function allowWrites()
   if probePassed == nil then
     local probe = redis.pcall('HSETNX', LEASES, FORMAT_FIELD, FORMAT)

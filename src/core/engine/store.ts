@@ -1,5 +1,5 @@
 import { performance } from "node:perf_hooks";
-import { OnceguardError } from "../errors.js";
+import { hasCode, OnceguardError } from "../errors.js";
 import { newToken } from "../lease/token.js";
 import type { Connection } from "../redis/connection.js";
 import { Refusal } from "../redis/faults.js";
@@ -155,6 +155,8 @@ export class Store {
     try {
       answer = await this.replication.send(program, partition, keys, batch);
     } catch (error) {
+      // No reply says that a sweep is due, though it may be what makes room.
+      if (hasCode(error, "OUT_OF_MEMORY")) this.owner.onBatch(partition, 0, true);
       if (!(mayMigrate && error instanceof Refusal && error.code === "UNSUPPORTED_FORMAT")) throw error;
       await this.migrate(partition, error);
       return this.sendBatch(program, partition, keys, batch, false);

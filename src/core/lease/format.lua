@@ -6,27 +6,12 @@
 -- token is stored, and a late finisher whose key nobody took is still the owner.
 -- @needs engine/fence
 local LEASE = '<c16ddI4BI2c0Bc0I2c0'
+local LEASE_HEAD, BARE_LEASE = '<c16ddI4BI2', 42 -- up to the length of the params; the size of all but the three texts
 -- A lease has at most one flag.
 local WATCHED = 1 -- someone waits to be woken when it ends
 local SURRENDERED = 2 -- the owner gave it up for a person to decide
 local HAS_JOB = 4 -- it is for a stored job, and not for a value fresh from a list
 
--- Returns a new packed lease and its fence. params.lease is its length.
-local function grant(token, params, attempt, fingerprint, flags)
-  local fence, text = nextFence(), params.text
-  return pack(LEASE, token, now + params.lease, fence, attempt, flags or 0, #text, text, #fingerprint, fingerprint, 0, ''), fence
-end
-
-local function owns(token, leaseToken, flags)
-  return leaseToken == token and flags ~= SURRENDERED
-end
-
-local decodedParams = {}
-local function paramsOf(text)
-  local params = decodedParams[text]
-  if not params then
-    params = cjson.decode(text)
-    params.text, decodedParams[text] = text, params
-  end
-  return params
+local function packLease(token, deadline, fence, attempt, flags, params, fingerprint, progress)
+  return pack(LEASE, token, deadline, fence, attempt, flags, #params, params, #fingerprint, fingerprint, #progress, progress)
 end

@@ -1,5 +1,5 @@
 -- Looking at the leases of any feature.
--- @needs engine/hashes lease/view lease/waiters
+-- @needs lease/view lease/waiters
 
 -- The leases of a field, and the length of its queue.
 local function viewField(field, stored)

@@ -1,6 +1,26 @@
 -- Leases as tables, for code that changes or judges them.
 -- @needs lease/format
 
+-- Returns a new packed lease and its fence. params.lease is its length.
+local function grant(token, params, attempt, fingerprint, flags)
+  local fence = nextFence()
+  return packLease(token, now + params.lease, fence, attempt, flags or 0, params.text, fingerprint, ''), fence
+end
+
+local function owns(token, leaseToken, flags)
+  return leaseToken == token and flags ~= SURRENDERED
+end
+
+local decodedParams = {}
+local function paramsOf(text)
+  local decoded = decodedParams[text]
+  if not decoded then
+    decoded = cjson.decode(text)
+    decoded.text, decodedParams[text] = text, decoded
+  end
+  return decoded
+end
+
 -- Returns the lease that starts at `at` (default 1), and where it ends.
 local function decodeLease(packed, at)
   local token, deadline, fence, attempt, flags, params, fingerprint, progress, nextAt = unpacked(LEASE, packed, at or 1)
@@ -11,8 +31,8 @@ local function decodeLease(packed, at)
 end
 
 local function encodeLease(lease)
-  return pack(LEASE, lease.token, lease.deadline, lease.fence, lease.attempt, lease.flags,
-    #lease.params, lease.params, #lease.fingerprint, lease.fingerprint, #lease.progress, lease.progress)
+  return packLease(lease.token, lease.deadline, lease.fence, lease.attempt, lease.flags, lease.params, lease.fingerprint,
+    lease.progress)
 end
 
 -- The leases of a field, and what follows them: nothing, or a zero byte and a lock's waiting clients (waiters.lua).

@@ -1,4 +1,4 @@
--- @needs engine/hashes lease/lease
+-- @needs lease/lease
 
 -- A lock's field can hold a thousand leases, which renew together. Such a field is decoded and encoded once a batch,
 -- which is safe because no script has both this operation and those of locks. Any other field is written at once.

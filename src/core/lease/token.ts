@@ -24,3 +24,18 @@ export function storedToken(token: unknown): string {
   }
   return /^[\w-]{16}$/.test(token) ? token : createHash("sha256").update(token).digest("base64url").slice(0, LENGTH);
 }
+
+const MAX_SHARED = 1024;
+let shared = { token: "", keys: new Set<string>() };
+
+/**
+ * A token for a claim whose lease stays in this process. Claims of different keys share one, so that a script can grant
+ * them all one lease. A key never gets the same token twice, or a late repeat of one run's end could end the next.
+ */
+export function sharedToken(key: string): string {
+  const { size } = shared.keys;
+  if (size === 0 || size === MAX_SHARED || shared.keys.add(key).size === size) {
+    shared = { token: newToken(), keys: new Set([key]) };
+  }
+  return shared.token;
+}

@@ -3,7 +3,7 @@ import type { Key } from "../key.js";
 import { forLatest } from "../latest.js";
 import { LeaseContext } from "../lease/context.js";
 import { leaseLost } from "../lease/holder.js";
-import { newToken } from "../lease/token.js";
+import { newToken, sharedToken } from "../lease/token.js";
 import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
@@ -23,7 +23,8 @@ export function runLocked(session: Session): RunLocked {
     callable(work, "The work");
     const claimer = claimerFor(readOptions(options));
     const field = lockField(key);
-    const claim = claimer.claim(field, newToken(), options?.signal);
+    // A waiter is woken by its token.
+    const claim = claimer.claim(field, claimer.wait > 0 ? newToken() : sharedToken(field), options?.signal);
 
     let answer = await claim.forWork();
     while (claim.isInLongTurn) answer = await claim.takeTurn(answer);

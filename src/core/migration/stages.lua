@@ -1,5 +1,5 @@
 -- Runs a migration a little at a time. Its progress is stored in the partition, so any client can go on with it.
--- @needs engine/hashes engine/room engine/given-names
+-- @needs engine/room engine/given-names
 -- @keys queues
 
 -- The next page of a scan, and whether it is the last.

@@ -1,20 +1,18 @@
 -- How a run ends, whether its owner or an operator ends it.
--- @needs lease/format record/records
--- @rare once/extras
-
-local INLINE_BYTES = 4096 -- a longer result is a large value
+-- @needs once/batch engine/given-names lease/lease record/records record/large-values record/names
 
 -- Replaces the lease with a record: the result, or a failure so that the next claim knows its attempt.
-local function endRun(key, kind, owner, fence, attempt, flags, claim, fingerprint, value)
-  leases.changes[key] = false
-  if flags == WATCHED then rare().wake(key) end
+local function endRun(key, kind, owner, lease, value)
+  local claim = lease.claim or paramsOf(lease.params)
+  write(leases, key, false)
+  if lease.flags == WATCHED then wake(key) end
   if claim.keep == 0 then return end
   local expiresAt = now + claim.keep
   if kind == DONE_LARGE then
-    rare().keepLarge(value, expiresAt)
+    keepLarge(value, expiresAt)
   elseif #value > INLINE_BYTES then
-    kind, value = DONE_LARGE, rare().storeLarge(string.format('%.0f', fence), value, expiresAt)
+    kind, value = DONE_LARGE, storeLarge(string.format('%.0f', nextFence()), value, expiresAt)
   end
-  local link = claim.link and rare().shortenLink(claim.link, expiresAt) or ''
-  records.changes[key] = encodeRecord(kind, expiresAt, fence, attempt, owner, now, fingerprint, link, value)
+  local link = shortenLink(claim.link or '', expiresAt)
+  write(records, key, encodeRecord(kind, expiresAt, lease.fence, lease.attempt, owner, now, lease.fingerprint, link, value))
 end

@@ -24,8 +24,7 @@ operations['once.reset'] = withReceipt(function(key, token, params, value)
   if stored then
     local lease = decodeLease(stored)
     if not isAsSeen(params, lease.fence, stateOf(lease)) then return 'changed', lease.fence end
-    endRun(key, params.done and DONE or FAILED, ownerOf(token), lease.fence, lease.attempt, lease.flags,
-      paramsOf(lease.params), lease.fingerprint, value or '')
+    endRun(key, params.done and DONE or FAILED, ownerOf(token), lease, value or '')
     return outcome, lease.fence, lease.attempt
   end
 
@@ -45,7 +44,8 @@ operations['once.reset'] = withReceipt(function(key, token, params, value)
   if params.done then
     -- A run that did finish stays the owner, so that a repeat of its completion is still confirmed.
     local claim = { keep = expiresAt - endedAt, link = expandLink(link) }
-    endRun(key, DONE, status == 'done' and owner or ownerOf(token), fence, attempt, 0, claim, fingerprint, value or '')
+    local run = { claim = claim, fence = fence, attempt = attempt, fingerprint = fingerprint }
+    endRun(key, DONE, status == 'done' and owner or ownerOf(token), run, value or '')
   end
   return outcome, fence, attempt
 end)

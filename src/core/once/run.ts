@@ -4,7 +4,7 @@ import { type Key, splitField } from "../key.js";
 import { forLatest } from "../latest.js";
 import { LeaseContext } from "../lease/context.js";
 import { leaseLost } from "../lease/holder.js";
-import { newToken } from "../lease/token.js";
+import { sharedToken } from "../lease/token.js";
 import type { Work } from "../lease/types.js";
 import { callable, optionsReader } from "../options.js";
 import { encodeResult, omissionOf } from "../result.js";
@@ -29,7 +29,7 @@ export function runOnce(session: Session): RunOnce {
     const plan = planFor(readOptions(options));
     const { keep, onCrash } = plan;
     const field = onceField(key);
-    const token = newToken();
+    const token = sharedToken(field);
     const claim = onceClaim(plan, field, token, options);
 
     let answer = await claim.forWork();

@@ -5,6 +5,7 @@
 --
 -- Times are in two parts, since a 32-bit Redis packs no integer over 4 bytes. once/replay.ts finds the value too.
 local RECORD = '<BI4I2dI2I4I4I2Bc0I2c0'
+local RECORD_HEAD = '<BI4I2dI2'
 local DONE = 1
 local DONE_LARGE = 2 -- its value is "size name": see large-values.lua
 local FAILED = 3
@@ -19,6 +20,13 @@ end
 local function encodeRecord(kind, expiresAt, fence, attempt, owner, endedAt, fingerprint, link, value)
   return pack(RECORD, kind, expiresAt % 2 ^ 32, expiresAt / 2 ^ 32, fence, attempt < 65535 and attempt or 65535, owner,
     endedAt % 2 ^ 32, endedAt / 2 ^ 32, #fingerprint, fingerprint, #link, link) .. value
+end
+
+-- Returns the kind, fence and attempt; or nothing if there is no record or it has expired.
+local function peekRecord(record)
+  if not record then return end
+  local kind, expiresLow, expiresHigh, fence, attempt = unpacked(RECORD_HEAD, record)
+  if expiresLow + expiresHigh * 2 ^ 32 > now then return kind, fence, attempt end
 end
 
 -- Returns what encodeRecord takes, but where the value starts in place of the value; or nothing if there is no record

@@ -1,6 +1,6 @@
 -- A large result has a field in a hash of its own, so that looking at its record stays cheap. A sorted set says when
 -- the sweep may delete each. engine/large-values.ts sends the largest ahead, to be deleted unless a record names them.
--- @needs engine/hashes engine/room
+-- @needs engine/room
 -- @keys largeValues largeExpiry
 local largeValues = openHash(LARGE_VALUES)
 

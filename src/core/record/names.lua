@@ -1,6 +1,6 @@
 -- Short numbers for long names that many records would repeat: a queue's, and the start of a link to an n8n execution.
 -- The hash has plain records both ways, "=NAME" and "NUMBER", which outlive every record that uses them.
--- @needs engine/hashes record/plain
+-- @needs record/plain
 -- @keys names
 local names, numbers = openHash(NAMES), {}
 

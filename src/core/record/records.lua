@@ -1,3 +1,3 @@
--- @needs engine/hashes record/format
+-- @needs record/format
 -- @keys records
 local records = openHash(RECORDS)

@@ -4,7 +4,7 @@
 --   | paused | left | queued by hand | token of the last request to run | timing | newest timing | last run |
 --
 -- The cursor is the last tick that was dealt with. It only moves forward, and that alone keeps a tick from running twice.
--- @needs engine/hashes engine/given-names lease/lease
+-- @needs engine/given-names lease/lease
 -- @keys schedules
 local SCHEDULE = '<dddddddI4BBBBc0I2c0I2c0I2c0'
 --   | outcome | tick | fence | attempt | ended at | who | link |

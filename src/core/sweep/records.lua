@@ -10,7 +10,7 @@ local function sweepRecords(hash, cursors, name)
     local page, fields = call('HSCAN', hash, cursors[name] or '0', 'COUNT', 200), {}
     for i = 1, #page[2], 2 do
       local bytes = 100 + #page[2][i] + #page[2][i + 1]
-      if not decodeRecord(page[2][i + 1]) then fields[#fields + 1], expired = page[2][i], expired + bytes end
+      if not peekRecord(page[2][i + 1]) then fields[#fields + 1], expired = page[2][i], expired + bytes end
       seen = seen + bytes
     end
     if #fields > 0 then call('HDEL', hash, unpack(fields)) end

@@ -1,5 +1,4 @@
 -- What only the sweep needs to remember: its cursors, its pace, and the limits that a user gave the audit log.
--- @needs engine/hashes
 
 local function loadSweepState()
   local stored = read(leases, 'sweep')

@@ -5,7 +5,8 @@
 --   | the highest token so far | the last page that was filled | receipts |
 --
 -- Tokens are rising numbers, so only an operation that may be a repeat needs a search.
--- @needs record/records record/plain
+-- @needs record/plain
+-- @keys records
 -- luacheck: read globals MAX_UNANSWERED
 local PAGE, RECEIPTS_LIFE = 32, 600000
 local PAGES = math.ceil(MAX_UNANSWERED / PAGE)
@@ -13,29 +14,25 @@ local PAGES = math.ceil(MAX_UNANSWERED / PAGE)
 local client = 'track-receipts:' .. paramsList[1].client
 local storedReceipts = textIn(call('HGET', RECORDS, client)) or pack('<dB', 0, 0)
 local highest, page, receiptsAt = unpacked('<dB', storedReceipts)
-local newReceipts, newHighest, allReceipts = {}, highest, nil
+local addedTokens, otherReceipts, newHighest = {}, nil, highest -- the letter of an add is "+"
+local isAllNew -- The tokens of a batch rise, unless it is sent again.
 
-local function receiptOf(token)
-  local number = tonumber(string.sub(token, 2))
-  if number > highest then
-    if number > newHighest then newHighest = number end
-    return
-  end
-  if not allReceipts then
-    local pages = { storedReceipts }
-    for i = 1, PAGES do pages[i + 1] = call('HGET', RECORDS, client .. i) or '' end
-    allReceipts = table.concat(pages)
-  end
-  local at = string.find(allReceipts, token, 1, true)
-  return at and string.sub(allReceipts, at + 16, at + 16)
+local function tokenNumber(token)
+  return tonumber(string.sub(token, 2))
 end
 
-atEnd[#atEnd + 1] = function()
-  if #newReceipts == 0 then return end
-  local receipts = string.sub(storedReceipts, receiptsAt) .. table.concat(newReceipts)
+function beforeClose()
+  if #addedTokens == 0 and not otherReceipts then return end
+  for i = resent and 1 or math.max(#addedTokens, 1), #addedTokens do
+    newHighest = math.max(newHighest, tokenNumber(addedTokens[i]))
+  end
+  addedTokens[#addedTokens + 1] = ''
+  local receipts = string.sub(storedReceipts, receiptsAt) .. table.concat(addedTokens, '+')
+  if otherReceipts then receipts = receipts .. table.concat(otherReceipts) end
+  recordSets = { RECORDS, client, false }
   if #receipts >= 17 * PAGE then
     page = page % PAGES + 1
-    records.changes[client .. page], receipts = plainRecord(receipts, now + RECEIPTS_LIFE), ''
+    recordSets[4], recordSets[5], receipts = client .. page, plainRecord(receipts, now + RECEIPTS_LIFE), ''
   end
-  records.changes[client] = plainRecord(pack('<dB', newHighest, page) .. receipts, now + RECEIPTS_LIFE)
+  recordSets[3] = plainRecord(pack('<dB', newHighest, page) .. receipts, now + RECEIPTS_LIFE)
 end

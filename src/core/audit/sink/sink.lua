@@ -1,6 +1,6 @@
 -- A sink is a lease and its progress (progress.ts), which only the lease's owner may write. Exporting is not logged: every export
 -- would make more to export.
--- @needs engine/hashes lease/lease
+-- @needs lease/lease
 -- @keys sinks
 local saved = openHash(SINKS)
 
