@@ -12,3 +12,9 @@ export function parseSize(text: unknown, name = "size"): number {
   if (power >= 0 && bytes > 0 && Number.isSafeInteger(bytes)) return bytes;
   throw invalid(`${name} must be a number above 0 with a unit (kb, mb or gb), such as "64mb"; got ${shown(text)}.`);
 }
+
+export function formatSize(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  const amount = bytes / 1024 ** power;
+  return `${amount.toFixed(amount < 10 && power > 0 ? 1 : 0)} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;
+}

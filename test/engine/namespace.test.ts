@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { partitionIndex } from "../../src/core/engine/partition.js";
 import { collect, useRedis } from "../support/guard.js";
@@ -60,4 +61,32 @@ test("an operation that breaks fails alone", async () => {
     { reason: { code: "REDIS_ERROR" } },
     { value: { value: "b" } },
   ]);
+});
+
+test("an error in a script names its source file and line", async () => {
+  const guard = await redis.open();
+  await guard.once("opens the namespace", () => 1);
+  await redis.server.client.hset(`onceguard:{${guard.namespace}:0}:leases`, "o:a", "not a lease");
+  await redis.server.client.hset(`onceguard:{${guard.namespace}:0}:records:3`, "o:b", "?");
+  for (const key of ["a", "b"]) {
+    const { message } = await guard.once(key, () => 1).catch((error) => error);
+    const [, file, line] = /(\w+\/[\w-]+\.lua):(\d+)/.exec(message);
+    expect(readFileSync(`src/core/${file}`, "utf8").split("\n")[line - 1]).toContain("unpacked(");
+  }
+});
+
+test("while a newer release waits to migrate, work ends but none starts; then all is refused", async () => {
+  const guard = await redis.open();
+  const mark = (format) => redis.server.client.hset(`onceguard:{${guard.namespace}:0}:leases`, "", format);
+  const upgrade = { code: "UNSUPPORTED_FORMAT", message: expect.stringContaining("Upgrade Onceguard") };
+  await guard.once("running", async () => {
+    await mark("3 closing");
+    await expect(guard.once("new", () => 1)).rejects.toMatchObject(upgrade);
+    await expect(guard.lock("new", () => 1)).rejects.toMatchObject(upgrade);
+  });
+  expect(await guard.once.inspect("running")).toMatchObject({ status: "done" });
+  for (const format of ["4 migrating", "4"]) {
+    await mark(format);
+    await expect(guard.once.inspect("running")).rejects.toMatchObject(upgrade);
+  }
 });

@@ -1,18 +1,11 @@
 -- Takes in one value of a gather or a route, unless all of its ids were seen before.
--- @needs delivery/jobs engine/log record/records record/names
+-- @needs delivery/jobs delivery/share engine/log record/records record/names
 
 local MAX_KEY_VALUES, MAX_KEY_BYTES = 10000, 67108864
 
 -- A value's id is a fence as text. Formatting its two halves as integers is several times quicker than as a double.
 local function idOf(fence)
   return string.format('%d%08d', (fence - fence % 1e8) / 1e8, fence % 1e8)
-end
-
--- A queue may hold half as much as is still free. So however many queues are stuck, they leave room for the others.
-local function fits(q, size)
-  local isUnswept = now > sweepAt + 2000 -- otherwise a sweep has measured lately
-  if isUnswept or q.bytes + size > freeBytes / 2 then measureMemory(true) end
-  return q.bytes + size <= freeBytes / 2
 end
 
 -- An inline caller watches its job. This is the latest time at which that can become ready.
@@ -67,13 +60,12 @@ operations['delivery.add'] = function(field, token, params, payload)
   if line and (line.count >= MAX_KEY_VALUES or line.bytes + #payload > MAX_KEY_BYTES) then return 'refused', 0, 0, 'key' end
   if q.waiting + q.inFlight + q.retrying >= (params.maxBacklog or NEVER) then return 'refused', 0, 0, 'count' end
   if not hasRoom() then return 'full' end
-  if not fits(q, size) then return 'refused', 0, 0, 'bytes' end
+  if roomBeyond(q.bytes + size) < 0 then return 'refused', 0, 0, 'bytes' end
 
   register(q, 'addedAt')
   local fence, timing = nextFence(), params.inline and params or q
   local id = idOf(fence)
   storeValue(q, id, payload)
-  freeBytes = freeBytes - size
   if not (line and append(q, line, id, #payload, timing, params)) then
     enqueue(q, id, {
       parts = id, count = 1, bytes = #payload, key = key, label = label, firstAt = now,

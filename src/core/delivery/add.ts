@@ -21,18 +21,20 @@ export interface Addition {
 }
 
 /** Runs the operation of add.lua, which draws the payload. */
-export function add(queue: DeliveryQueue, params: Params, token: string, addition: Addition): Promise<Result> {
+export async function add(queue: DeliveryQueue, params: Params, token: string, addition: Addition): Promise<Result> {
   const { label, key, ids, text, bytes } = addition;
   const start = `${JSON.stringify([key === label || (key ?? false), ...ids])}\n${text}`;
   const payload = bytes === undefined ? start : Buffer.concat([Buffer.from(start), bytes]);
   const weight = ID_WEIGHT * ids.length + (queue.kind === "gather" ? GATHER_WEIGHT : 0);
-  return queue.run(ADD, { key: queue.auditKey(label), params, token, payload, weight, order: key });
+  const result = await queue.run(ADD, { key: queue.auditKey(label), params, token, payload, weight, order: key });
+  if (result.outcome === "refused" && String(result.detail) === "bytes") throw outOfShare(queue);
+  return result;
 }
 
-/** The error for an add that the queue's share of memory has no room for, if that is why it was refused. */
-export function outOfShare(queue: DeliveryQueue, { detail }: Result): OnceguardError | undefined {
-  if (String(detail) !== "bytes") return undefined;
-  const message = `The ${queue.kind} ${queue.name} may take only a part of Redis's free memory, and has no room for this. Is its ${queue.kind === "route" ? "target" : "consumer"} down? Discard its dead letters, or raise maxmemory.`;
+export function outOfShare({ kind, name }: DeliveryQueue): OnceguardError {
+  const message =
+    `The ${kind} ${name} may take only a part of Redis's free memory, and has no room for this. ` +
+    `Is its ${kind === "route" ? "target" : "consumer"} down? Discard its dead letters, or raise maxmemory.`;
   return new OnceguardError("BACKLOG_FULL", message);
 }
 

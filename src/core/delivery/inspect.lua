@@ -1,12 +1,27 @@
 -- Operations that wait for no replica: they look, or keep the list of queues.
--- @needs delivery/describe
+-- @needs delivery/describe delivery/share
+
+-- A key that has become another type counts as empty, so that it does not hide the other queues from an operator.
+local function listLength(q)
+  return q.list and (tonumber(redis.pcall('LLEN', q.list)) or 0) + call('LLEN', q.arrived) or 0
+end
 
 operations['delivery.depth'] = function(_, _, params)
   local q = openQueue(params)
-  -- A key that has become another type counts as empty, so that it does not hide the other queues from an operator.
-  local listed = q.list and (tonumber(redis.pcall('LLEN', q.list)) or 0) + call('LLEN', q.arrived) or 0
   logged = false
-  return 'found', 0, 0, { q.waiting + listed, q.inFlight, q.retrying, call('ZCARD', q.dead) }
+  return 'found', 0, 0, { q.waiting + listLength(q), q.inFlight, q.retrying, call('ZCARD', q.dead) }
+end
+
+-- Detail: { its bytes, how many more it may take }. A list's values are taken to be like its newest. A list that was
+-- never consumed is only a key of the user's, with no limit. Outcomes: found, absent.
+operations['delivery.size'] = function(_, _, params)
+  local q = openQueue(params)
+  local length = listLength(q)
+  local size = q.bytes + (length > 0 and length * (#(redis.pcall('LINDEX', q.list, 0) or '') + 8) or 0)
+  logged = false
+  if q.isNew then return 'absent', 0, 0, { size, 0 } end
+  measureMemory(true) -- Pushes are not counted against the budget.
+  return 'found', 0, 0, { size, roomBeyond(size) }
 end
 
 -- What the audit log calls a job. Payload: its id.

@@ -111,6 +111,13 @@ export class DeliveryQueue {
     return { waiting, inFlight, retrying, dead };
   }
 
+  /** In bytes: what it holds, dead letters too, and how much more it may take. */
+  async memory(): Promise<{ size: number; room: number }> {
+    const { outcome, detail } = await this.run(INSPECT, { key: this.id, params: this.fixedParams("size") });
+    const [size, room] = (detail as Reply[]).map(Number) as [number, number];
+    return { size, room: outcome === "absent" ? Number.POSITIVE_INFINITY : room };
+  }
+
   private fieldsFor(verb: string, fields: Partial<ParamsFields>): ParamsFields {
     const detail = this.kind === "list" ? undefined : { [this.kind]: this.name };
     return { action: `${this.kind}.${verb}`, operation: `delivery.${verb}`, queue: this.id, detail, ...fields };

@@ -1,13 +1,14 @@
 // Settings are read from INFO, since managed services block CONFIG. With several primaries the worst one counts.
 import { evictionOf } from "../engine/eviction.js";
 import { onlineReplicas } from "../engine/server.js";
+import type { MemoryUse } from "./memory.js";
+import { judgeMemory } from "./memory-check.js";
 import type { Finding } from "./types.js";
 
 type Info = Record<string, string>;
 type Verdict = Omit<Finding, "check">;
 
 const SEVERITY = { ok: 0, warning: 1, problem: 2 };
-const NEARLY_FULL = 0.9;
 const LOSS_IS_FRESH_FOR = 86_400_000;
 /** Senders retry for about this long. */
 const LOSS_MATTERS_FOR = 7 * 86_400_000;
@@ -45,16 +46,6 @@ function eviction(info: Info): Verdict {
     `${policy} may evict any key, and finished work would then run again.`,
     "Turn eviction off (maxmemory-policy noeviction), or set volatile-lru.",
   );
-}
-
-function memory(info: Info): Verdict {
-  const used = `${info.used_memory_human ?? "An unknown amount"} in use`;
-  if (!Number(info.maxmemory)) return ok(`${used}.`);
-  const share = Number(info.used_memory) / Number(info.maxmemory);
-  const summary = `${used}, of ${info.maxmemory_human}.`;
-  if (share < NEARLY_FULL) return ok(summary);
-  const advice = "A full server refuses new work. Raise maxmemory, or shorten keep and the audit log.";
-  return (share >= 1 ? problem : warning)(summary, advice);
 }
 
 function persistence(info: Info): Verdict {
@@ -106,10 +97,11 @@ interface Facts {
   blocksWait?: boolean;
   /** When a client last noticed that data was lost. */
   lostAt?: string | null;
+  use?: MemoryUse | undefined;
 }
 
 /** One finding a check. */
-export function examine({ infos, minReplicas = 0, blocksWait = false, lostAt = null }: Facts): Finding[] {
+export function examine({ infos, minReplicas = 0, blocksWait = false, lostAt = null, use }: Facts): Finding[] {
   const worst = (judge: (info: Info) => Verdict): Verdict =>
     infos.map(judge).reduce((found, next) => (SEVERITY[next.level] > SEVERITY[found.level] ? next : found));
   const replication = worst((info) => replicas(info, minReplicas));
@@ -120,7 +112,7 @@ export function examine({ infos, minReplicas = 0, blocksWait = false, lostAt = n
   return [
     { check: "version", ...worst(version) },
     { check: "eviction", ...worst(eviction) },
-    { check: "memory", ...worst(memory) },
+    { check: "memory", ...worst((info) => judgeMemory(info, use)) },
     { check: "persistence", ...worst(persistence) },
     { check: "replicas", ...(blocksWait && replication.level === "ok" ? unconfirmed : replication) },
     { check: "data", ...data(lostAt) },

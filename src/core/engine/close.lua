@@ -11,10 +11,10 @@ if extraEvents then
 end
 
 -- With running totals in each entry, a chart needs one entry for each point instead of every event.
-local eventsBefore = events
+local eventsBefore, hasChanged = events, false
 for number = 1, #outcomes do
   local outcome, times = outcomes[number], timesLogged[number]
-  if times > 0 and sweepAt > now + 1000 then sweepAt = now + 1000 end
+  hasChanged = hasChanged or times > 0
   if not audited then times = 0 end
   events = events + times
   if outcome == 'completed' or outcome == 'released' then
@@ -24,6 +24,10 @@ for number = 1, #outcomes do
   elseif outcome == 'failed' or outcome == 'recovered' or outcome == 'dead' then
     failed = failed + times
   end
+end
+if hasChanged then
+  freeBytes = freeBytes - 2 ^ sizeBits -- an estimate on the high side, until the next measurement
+  if sweepAt > now + 1000 then sweepAt = now + 1000 end
 end
 local packed = pack('<' .. string.rep('d', 5 + resultsSize), eventsBefore, eventBytes, ran, stopped, failed, unpack(results))
 if events > eventsBefore then eventBytes = eventBytes + 24 + #packed + #ARGV[2] + #ARGV[3] + #outcomesText end

@@ -7,7 +7,7 @@ import { closed } from "../redis/faults.js";
 import { type AuditLimits, Sweeper } from "../sweep/sweeper.js";
 import { untilAnswered } from "../until-answered.js";
 import { Gate } from "./gate.js";
-import { openLayout } from "./layout.js";
+import { isCurrent, openLayout } from "./layout.js";
 import type { Operation, Receiver, Result } from "./operation.js";
 import type { Partition } from "./partition.js";
 import type { Program } from "./program.js";
@@ -66,6 +66,11 @@ export class Engine {
       throw error;
     });
     return this.opening;
+  }
+
+  /** Whether the namespace exists in this release's format, so that opening it would change nothing. */
+  async isInUse(): Promise<boolean> {
+    return this.store !== undefined || isCurrent(this.connection, this.settings.namespace);
   }
 
   /** The namespace, for a caller that has had an answer from it. */

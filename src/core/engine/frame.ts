@@ -2,6 +2,7 @@
 //
 //   KEYS     the program's keys, then those that operations touch
 //   ARGV[1]  | resent | audited | WAIT follows | count the replicas | keys repeat: 1 some, 2 many | migrates |
+//            | log2 of the bytes that the batch may add |
 //            then for each group of operations in a row:  | params number | how many | they have payloads | token (16) |
 //   ARGV[2]  the operations' keys, as a JSON array
 //   ARGV[3]  each distinct params text, one a line
@@ -23,6 +24,7 @@ export const MAX_OPERATIONS = 255;
 
 /** Below 128, so that text can carry the number. */
 const MAX_GROUP = 127;
+const STORED_OVERHEAD = 256;
 const NO_TOKEN = " ".repeat(16);
 const LONG_TEXT = 16 * 1024;
 const TOTALS_SIZE = 40;
@@ -71,6 +73,7 @@ export function encodeBatch(
   const paramsNumbers = new Map<string, number>();
   const payloads: Argument[] = [];
   let groups = "";
+  let bytes = 0;
   let anyResent = false;
   let startsWork = false;
 
@@ -84,6 +87,7 @@ export function encodeBatch(
       const isAlike = operation.params === params && operation.token === token;
       if (!isAlike || (operation.payload === undefined) !== (payload === undefined)) break;
       anyResent ||= resent;
+      bytes += STORED_OVERHEAD + 2 * operation.key.length + (operation.payload?.length ?? 0) + (operation.weight ?? 0);
       if (operation.payload !== undefined) payloads.push(cheapestForm(operation.payload));
     }
     const paramsNumber = paramsNumbers.get(params.text) ?? paramsNumbers.size + 1;
@@ -92,7 +96,16 @@ export function encodeBatch(
     groups += String.fromCharCode(paramsNumber, index - first, Number(payload !== undefined)) + (token ?? NO_TOKEN);
   }
 
-  const heads = String.fromCharCode(+anyResent, +isAudited, +waits, +countsReplicas, repeats, +migrates) + groups;
+  const heads =
+    String.fromCharCode(
+      +anyResent,
+      +isAudited,
+      +waits,
+      +countsReplicas,
+      repeats,
+      +migrates,
+      Math.ceil(Math.log2(bytes)),
+    ) + groups;
   const [redisKeys, starts] = touchedKeys(programKeys, batch);
   return [
     redisKeys.length,

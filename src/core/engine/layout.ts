@@ -43,15 +43,24 @@ export async function openLayout(connection: Connection, namespace: string, want
   return layout;
 }
 
+export async function isCurrent(connection: Connection, namespace: string): Promise<boolean> {
+  return formatOf(String(await connection.call("GET", [layoutKey(namespace)]))) === FORMAT;
+}
+
+/** NaN for text that is not a layout. */
+function formatOf(text: string): number {
+  return Number(/^\{"format":(\d+),/.exec(text)?.[1]);
+}
+
 /** Of several clients that start together, the first decides. */
 export async function storeLayout(connection: Connection, namespace: string, layout: Layout): Promise<void> {
   await connection.call("SET", [layoutKey(namespace), JSON.stringify(layout), "NX"]);
 }
 
 function readLayout(text: string, namespace: string): Layout {
-  const format = /^\{"format":(\d+),/.exec(text)?.[1];
-  if (Number(format) >= OLDEST_FORMAT && Number(format) <= FORMAT) return JSON.parse(text);
-  if (format !== undefined) throw unknownFormat(namespace, Number(format));
+  const format = formatOf(text);
+  if (format >= OLDEST_FORMAT && format <= FORMAT) return JSON.parse(text);
+  if (!Number.isNaN(format)) throw unknownFormat(namespace, format);
   const message = `The key ${layoutKey(namespace)} was not written by Onceguard. Use another namespace.`;
   throw new OnceguardError("UNSUPPORTED_FORMAT", message);
 }

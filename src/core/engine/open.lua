@@ -9,7 +9,7 @@ local now = (micros - micros % 1000) / 1000
 
 local keys = cjson.decode(ARGV[2])
 local batchSize = #keys
-local resent, audited, waits, countsReplicas, repeats, migrates = string.byte(ARGV[1], 1, 6)
+local resent, audited, waits, countsReplicas, repeats, migrates, sizeBits = string.byte(ARGV[1], 1, 7)
 resent, audited, waits, countsReplicas = resent == 1, audited == 1, waits == 1, countsReplicas == 1
 
 local paramsTexts, paramsList = { ARGV[3] }, { false }

@@ -17,7 +17,7 @@ local beforeClose, writeHashes -- functions that a file may define, to run after
 local operations, rare -- `rare` is what the functions offer to everyday code, which must leave a case until it exists
 
 -- A group is operations in a row that have the same params and token.
-local groupAt, groupEnd, groupToken, paramsAt, payloadAt, nextPayloadAt = 7, 0, nil, nil, nil, 6
+local groupAt, groupEnd, groupToken, paramsAt, payloadAt, nextPayloadAt = 8, 0, nil, nil, nil, 6
 local lastOutcome, outcomeNumber, resultsSize = nil, nil, 0
 
 while true do

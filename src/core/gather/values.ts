@@ -1,5 +1,5 @@
 // What goes into a gather and what comes out, for both of its forms.
-import { add, outOfShare, valueStart } from "../delivery/add.js";
+import { add, valueStart } from "../delivery/add.js";
 import type { Job } from "../delivery/job.js";
 import type { DeliveryQueue } from "../delivery/queue.js";
 import { tooDeep } from "../depth.js";
@@ -54,7 +54,7 @@ export async function addValue(
   const result = await add(queue, params, token, { label: key, key, ids, text: encodeValue(value) });
   if (result.outcome !== "refused") return result;
   const message = `Key ${key} of gather ${queue.name} is full: it may hold 10,000 values and 64 MiB. Is a consumer running?`;
-  throw outOfShare(queue, result) ?? new OnceguardError("LIMIT_EXCEEDED", message);
+  throw new OnceguardError("LIMIT_EXCEEDED", message);
 }
 
 function encodeValue(value: unknown): string {

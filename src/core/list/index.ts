@@ -9,6 +9,7 @@ import { choice, integer, optionsReader } from "../options.js";
 import type { Session } from "../session.js";
 import { pushConfirmed } from "./confirm.js";
 import { peek, pop, sideRule } from "./pop.js";
+import { withinShare } from "./share.js";
 import { takerOf } from "./take.js";
 import { readLetter, readValue, siftText } from "./text.js";
 import type { List, ListConsumeOptions } from "./types.js";
@@ -27,7 +28,12 @@ export function createList(session: Session): (name: string) => List {
     const queue = new DeliveryQueue(session, "list", name);
     return {
       ...deliveriesOf(queue, readLetter),
-      push: (values, options) => queue.engine.connection.seeThrough(pushConfirmed(queue.engine, name, values, options)),
+      push(values, options) {
+        // The caller may reuse its array while the push waits.
+        const own = Array.isArray(values) ? values.slice() : values;
+        const pushing = withinShare(queue, own, () => pushConfirmed(queue.engine, name, own, options));
+        return queue.engine.connection.seeThrough(pushing);
+      },
       pop: (options) => pop(queue, options),
       peek: (options) => peek(queue, options),
       take: takerOf(queue),

@@ -1,4 +1,4 @@
-import { add, outOfShare } from "../delivery/add.js";
+import { add } from "../delivery/add.js";
 import { consume } from "../delivery/consumer.js";
 import { deliveriesOf } from "../delivery/deliveries.js";
 import { DeliveryQueue } from "../delivery/queue.js";
@@ -35,12 +35,11 @@ export function createRoute(session: Session): (name: string) => Route {
 
       async accept(event, options) {
         const settings = readAccept(options);
-        const result = await add(queue, paramsFor(settings), newToken(), encodeEvent(event));
-        const { outcome, detail } = result;
+        const { outcome, detail } = await add(queue, paramsFor(settings), newToken(), encodeEvent(event));
         if (outcome !== "refused")
           return { status: outcome === "added" ? "accepted" : "duplicate", id: String(detail) };
         const message = `Route ${name} has ${settings.maxBacklog} unfinished deliveries, which is its limit. Is its target down?`;
-        throw outOfShare(queue, result) ?? new OnceguardError("BACKLOG_FULL", message);
+        throw new OnceguardError("BACKLOG_FULL", message);
       },
 
       consume: async (handler, options) =>

@@ -4,7 +4,7 @@
 -- @keys records names
 
 -- Shares are by bytes, so that a few large results among many small ones count.
-local function sweepRecords(hash, cursors, name)
+local function sweepRecords(hash, cursors, name, effort)
   local seen, expired = 0, 0
   repeat
     local page, fields = call('HSCAN', hash, cursors[name] or '0', 'COUNT', 200), {}
@@ -15,7 +15,7 @@ local function sweepRecords(hash, cursors, name)
     end
     if #fields > 0 then call('HDEL', hash, unpack(fields)) end
     cursors[name], seen = page[1], seen + 100
-  until page[1] == '0' or expired < seen / 16 or seen > 120000 + expired / 2
+  until page[1] == '0' or expired < seen / 16 or seen > 120000 * effort + expired / 2
   if expired >= seen / 3 then return BEHIND end
   return (expired >= seen / 16 or expired > 0 and freeBytes <= 0) and MORE or CLEAN
 end

@@ -10,16 +10,16 @@ local function noteGrowth(state, bytes)
   if not state.newer or now >= state.newer[1] + 3600000 then state.older, state.newer = state.newer or reading, reading end
 end
 
--- Params: partitions (how many share the limits of the log).
+-- Params: partitions (how many share the limits of the log). Payload: how many times the usual number of records to look at.
 -- Outcomes, never logged: clean; more; behind, for a backlog that writers must not outrun.
-operations['sweep'] = function(_, _, params)
+operations['sweep'] = function(_, _, params, effort)
   logged = false
   if not storedState then return 'clean' end
   local state, server, auditBytes = loadSweepState(), measureMemory(allowWrites()), auditSize()
   local auditLimit = auditSizeLimit(state, server.limit, auditBytes, params.partitions)
   local left = math.max(
-    sweepRecords(RECORDS, state.cursors, 'records'), sweepRecords(NAMES, state.cursors, 'names'), sweepLargeValues(),
-    sweepLeases(state.cursors), trimAudit(auditAgeLimit(state), auditLimit))
+    sweepRecords(RECORDS, state.cursors, 'records', tonumber(effort)), sweepRecords(NAMES, state.cursors, 'names', 1),
+    sweepLargeValues(), sweepLeases(state.cursors), trimAudit(auditAgeLimit(state), auditLimit))
 
   -- An idle partition is swept less and less often. Its next event brings the sweep forward again.
   state.pause = events > (state.events or 0) and 1000 or math.min(2 * (state.pause or 500), 60000)
@@ -39,14 +39,4 @@ operations['audit.limit'] = function(_, _, params)
     saveSweepState(state)
   end
   return 'set'
-end
-
--- Detail: { the server's limit, bytes in use, bytes left of the budget, growth besides the log, over how many ms }.
-operations['memory.inspect'] = function()
-  logged = false
-  local before, server = freeBytes, measureMemory(true)
-  local older, free = loadSweepState().older, freeBytes
-  freeBytes = before -- so that looking writes nothing
-  return 'found', 0, 0, { server.limit, server.used, free, older and server.used - auditSize() - older[2] or 0,
-    older and now - older[1] or 0 }
 end

@@ -6,12 +6,14 @@ import type { Store } from "../engine/store.js";
 import { isTransient } from "../errors.js";
 import lua from "./sweep.lua";
 
-export const SWEEP: Program = new Program(lua).unconfirmed();
+const SWEEP = new Program(lua).unconfirmed();
 
 /** While a backlog lasts, the next sweep follows after this many milliseconds. */
 const PAUSE = 8;
 /** A sweep that is behind also follows after this many operations, so it outruns the writers. */
 const OPERATIONS_PER_SWEEP = 600;
+/** Under a flood, many more operations pass while one sweep waits its turn. The next then does as much more. */
+const MAX_EFFORT = 3;
 
 /** For the whole namespace, in milliseconds and bytes. */
 export interface AuditLimits {
@@ -70,9 +72,12 @@ export class Sweeper {
   private async sweep(partition: Partition, run: Run): Promise<void> {
     clearTimeout(run.pause);
     run.pause = undefined;
+    const effort = run.isBehind ? Math.min(Math.max(run.operations / OPERATIONS_PER_SWEEP, 1), MAX_EFFORT) : 1;
     run.operations = 0;
     try {
-      const result = this.params && (await this.engine.run(SWEEP, { key: "sweep:", params: this.params }, partition));
+      const result =
+        this.params &&
+        (await this.engine.run(SWEEP, { key: "sweep:", params: this.params, payload: String(effort) }, partition));
       if (result !== undefined && result.outcome !== "clean" && this.params !== undefined) {
         run.isBehind = result.outcome === "behind";
         run.pause = setTimeout(() => this.sweep(partition, run), PAUSE).unref();
