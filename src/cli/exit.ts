@@ -22,6 +22,7 @@ const BY_CODE: Partial<Record<ErrorCode, number>> = {
   NOT_REPLICATED: EXIT.unavailable,
   UNSUPPORTED_FORMAT: EXIT.unavailable,
   NOT_RECORDED: EXIT.unavailable,
+  RESTORING: EXIT.unavailable,
   LEASE_LOST: EXIT.tryLater,
   BACKLOG_FULL: EXIT.tryLater,
 };

@@ -2,6 +2,7 @@ import "./setup.js";
 import { Command } from "commander";
 import { version } from "../../package.json";
 import { addAudit } from "./commands/audit.js";
+import { addBackup, addRestore } from "./commands/backup.js";
 import { addDeadLetters } from "./commands/dead-letters.js";
 import { addDoctor } from "./commands/doctor.js";
 import { addListen } from "./commands/listen.js";
@@ -49,6 +50,8 @@ addDeadLetters(program);
 addTrack(program);
 addServe(program);
 addDoctor(program);
+addBackup(program);
+addRestore(program);
 addLocalRedis(program);
 addSharedFlags(program);
 

@@ -27,6 +27,12 @@ export function remark(command: Command, message: string): void {
   if (!command.optsWithGlobals().quiet) notice(message);
 }
 
+/** Returns the way to rewrite one line on a terminal, and with "" to clear it. Anywhere else it shows nothing. */
+export function progressLine(command: Command): (text: string) => void {
+  const isShown = process.stderr.isTTY && !command.optsWithGlobals().quiet;
+  return (text) => void (isShown && process.stderr.write(`\r\x1b[K${text}`));
+}
+
 export function wantsJson(command: Command): boolean {
   return command.optsWithGlobals().json === true;
 }

@@ -27,6 +27,8 @@ export type ErrorCode =
   | "NOT_REPLICATED"
   /** The namespace was written in a format that this release does not know. */
   | "UNSUPPORTED_FORMAT"
+  /** A backup is being restored into the namespace, or that was cut off. */
+  | "RESTORING"
   /** The caller is no longer the owner: its lease was taken over or reset. */
   | "LEASE_LOST"
   /** The work finished, but Redis could not be told within the lease. */

@@ -1,5 +1,6 @@
 // All that a door may import: the library, and what only the doors need.
 export { checkSinkOptions } from "./audit/sink/index.js";
+export * from "./backup/index.js";
 export { checkConnectOptions } from "./connect.js";
 export { formatDuration, parseDuration } from "./duration.js";
 export { hasCode, invalid, messageOf, overLimit, salvage, shown } from "./errors.js";

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/index.js";
 import { startLocalRedis, stopLocalRedis } from "../../src/local-redis/index.js";
+import { ask, socketPath } from "../../src/local-redis/socket.js";
 import { runCli, startCli, tempFolder } from "../support/cli.js";
 
 const patiently = { timeout: 20_000, interval: 20 };
@@ -65,7 +66,7 @@ describe.runIf(process.platform === "linux")("one server", () => {
 
   test("two earlier servers become one that knows what either did", async () => {
     const { homes, shell, cron } = newUser();
-    const [ours, theirs] = [await guardOn(homes.cron), await guardOn(homes.shell)];
+    const [ours, theirs] = [await guardOn(homes.cron), await guardOn(homes.shell, { partitions: 4 })];
     const large = "x".repeat(10_000);
     await ours.once("cron's", () => 1);
     await ours.once("failed there", () => 2);
@@ -116,9 +117,10 @@ describe.runIf(process.platform === "linux")("one server", () => {
   test("servers that cannot be merged are refused, with nothing lost", async () => {
     const { homes, shell } = newUser();
     await (await guardOn(homes.cron)).once("a", () => {});
-    await (await guardOn(homes.shell, { partitions: 4 })).once("b", () => {});
+    await (await guardOn(homes.shell)).once("b", () => {});
+    await ask(socketPath(join(homes.shell, "redis")), `SET onceguard:{newer}:layout '{"format":99,"partitions":[]}'`);
     const { status, stderr } = await run(shell, "once", "b", "--", "true");
-    expect([status, stderr]).toEqual([69, expect.stringContaining("other partitions")]);
+    expect([status, stderr]).toEqual([69, expect.stringContaining("Upgrade Onceguard")]);
     expect(stderr).toContain(`server of ${homes.shell} into`);
     const again = await run({ ONCEGUARD_HOME: homes.shell }, "once", "b", "--", "echo");
     expect(again).toMatchObject({ status: 0, stdout: "" });

@@ -3,11 +3,10 @@ import { type ExportProgress, invalid, type SinkState } from "../../core/index.j
 import { withGuard } from "../connection.js";
 import { EXIT } from "../exit.js";
 import { examples } from "../help.js";
-import { notice, printJson, remark, wantsJson } from "../output.js";
+import { notice, printJson, progressLine, remark, wantsJson } from "../output.js";
 import { onStopSignal } from "../stopping.js";
 import { printListing } from "../table.js";
 
-const CLEAR_LINE = "\r\x1b[K";
 const SETTINGS = "name format spreadsheet tab credentials endpoint prefix action outcome since lease".split(" ");
 /** Flags of `audit` that the parser also accepts after `export`. */
 const READING_ONLY = { key: "--key", until: "--until", newestFirst: "--newest-first", limit: "--limit" };
@@ -67,8 +66,7 @@ async function runExport(file: string | undefined, _flags: unknown, command: Com
   const { checkSink, exportAudit } = await import("../../sinks/index.js");
   const sink = checkSink(settings);
 
-  const showsProgress = process.stderr.isTTY && !flags.quiet;
-  const show = (text: string): void => void (showsProgress && process.stderr.write(CLEAR_LINE + text));
+  const show = progressLine(command);
   const onProgress = ({ exported, lag }: ExportProgress): void =>
     show(`${count(exported)} exported, ${count(lag)} to go`);
   const onWarning = ({ message }: Error): void => {

@@ -90,9 +90,13 @@ export function decodeCursor(cursor: string, partitions: number): (Position | un
 export function hasReached(cursor: string, other: string): boolean {
   const partitions = cursor.split("_").length;
   const goals = decodeCursor(other, partitions);
-  return decodeCursor(cursor, partitions).every((position, index) => {
-    const [own = "0-0", goal = "0-0"] = [position?.id, goals[index]?.id];
-    const [ownTime, ownSequence, goalTime, goalSequence] = `${own}-${goal}`.split("-");
-    return (Number(ownTime) - Number(goalTime) || Number(ownSequence) - Number(goalSequence)) >= 0;
-  });
+  return decodeCursor(cursor, partitions).every((position, index) =>
+    isAtOrAfter(position?.id ?? "0-0", goals[index]?.id ?? "0-0"),
+  );
+}
+
+/** Compares the ids of two entries. */
+export function isAtOrAfter(id: string, other: string): boolean {
+  const [time, sequence, otherTime, otherSequence] = `${id}-${other}`.split("-");
+  return (Number(time) - Number(otherTime) || Number(sequence) - Number(otherSequence)) >= 0;
 }

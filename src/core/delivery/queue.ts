@@ -3,7 +3,7 @@ import type { Operation, Params, ParamsFields, Reply, Result } from "../engine/o
 import type { Partition } from "../engine/partition.js";
 import type { Program } from "../engine/program.js";
 import type { Store } from "../engine/store.js";
-import { nameText } from "../key.js";
+import { nameText, splitField } from "../key.js";
 import { queueKeys } from "../redis/keys.js";
 import type { Session } from "../session.js";
 import { INSPECT } from "./programs.js";
@@ -12,6 +12,13 @@ import type { Depth, QueueKind } from "./types.js";
 interface Place {
   partition: Partition;
   keys: string[];
+}
+
+/** `id` is "kind:name". */
+export function placeOf(store: Store, id: string): Place {
+  const [kind, name] = splitField(id);
+  const partition = kind === "list" ? store.partitionNear(name) : store.partitionOf(id);
+  return { partition, keys: queueKeys(partition.prefix, id) as string[] };
 }
 
 /** One named list, gather or route: where it is stored, and how its operations are made. state.lua draws it. */
@@ -49,9 +56,7 @@ export class DeliveryQueue {
 
   /** `open`, where the namespace is known to be. */
   locate(store: Store): Place {
-    if (this.place !== undefined) return this.place;
-    const partition = this.kind === "list" ? store.partitionNear(this.name) : store.partitionOf(this.id);
-    this.place = { partition, keys: queueKeys(partition.prefix, this.id) as string[] };
+    this.place ??= placeOf(store, this.id);
     return this.place;
   }
 

@@ -1,5 +1,6 @@
 import { OnceguardError } from "../errors.js";
 import type { Connection } from "../redis/connection.js";
+import { BEING_RESTORED } from "../redis/faults.js";
 import { layoutKey, partitionTag } from "../redis/keys.js";
 import { SLOT_COUNT, SlotTags } from "../redis/slots.js";
 
@@ -15,6 +16,8 @@ export interface Layout {
   format: number;
   /** One hash tag a partition. */
   partitions: string[];
+  /** Set while a backup is restored into it: see backup/load/lock.ts. */
+  restoring?: { token: string; wasThere: boolean; loaded?: string } | undefined;
 }
 
 /** Reads the namespace's layout, creating it on first use. `wanted` is the caller's partition count, if it gave one. */
@@ -28,12 +31,8 @@ export async function openLayout(connection: Connection, namespace: string, want
     stored = await connection.call("GET", [layoutKey(namespace)]);
   }
   const layout = readLayout(String(stored), namespace);
-  if (wanted !== undefined && wanted !== layout.partitions.length) {
-    throw new OnceguardError(
-      "INVALID_ARGUMENT",
-      `Namespace "${namespace}" was created with ${layout.partitions.length} partitions, and that cannot change. Leave \`partitions\` out, or use a new namespace.`,
-    );
-  }
+  if (layout.restoring !== undefined) throw new OnceguardError("RESTORING", `${BEING_RESTORED}.`);
+  if (wanted !== undefined && wanted !== layout.partitions.length) throw otherPartitions(namespace, layout);
   if (layout.format < FORMAT) {
     // Older programs that start from now on are told to upgrade. The data itself is migrated on first use, and each
     // partition has its own format, so nothing depends on this write, which a full server refuses.
@@ -57,12 +56,17 @@ export async function storeLayout(connection: Connection, namespace: string, lay
   await connection.call("SET", [layoutKey(namespace), JSON.stringify(layout), "NX"]);
 }
 
-function readLayout(text: string, namespace: string): Layout {
+export function readLayout(text: string, namespace: string): Layout {
   const format = formatOf(text);
   if (format >= OLDEST_FORMAT && format <= FORMAT) return JSON.parse(text);
   if (!Number.isNaN(format)) throw unknownFormat(namespace, format);
   const message = `The key ${layoutKey(namespace)} was not written by Onceguard. Use another namespace.`;
   throw new OnceguardError("UNSUPPORTED_FORMAT", message);
+}
+
+export function otherPartitions(namespace: string, { partitions }: Layout): OnceguardError {
+  const message = `Namespace "${namespace}" was created with ${partitions.length} partitions. Leave \`partitions\` out, or back it up and restore it under a new name with the number that you want.`;
+  return new OnceguardError("INVALID_ARGUMENT", message);
 }
 
 export function unknownFormat(namespace: string, format: number): OnceguardError {
@@ -77,7 +81,7 @@ export function beingUpgraded(): OnceguardError {
 }
 
 /** Deals partitions to the primaries in turn, spaced evenly over each one's slots so that resharding splits them. */
-async function placePartitions(connection: Connection, namespace: string, wanted?: number): Promise<string[]> {
+export async function placePartitions(connection: Connection, namespace: string, wanted?: number): Promise<string[]> {
   const ranges: [number, number][][] = connection.isCluster ? await connection.slotRanges() : [[[0, SLOT_COUNT - 1]]];
   const count = wanted ?? (connection.isCluster ? ranges.length * PARTITIONS_PER_PRIMARY : 1);
   if (count === 1) return [partitionTag(namespace, 0)];

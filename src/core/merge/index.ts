@@ -1,76 +1,85 @@
 // Joins two single servers that should have been one. Nothing else may be writing to the source.
-import { OnceguardError } from "../errors.js";
+import type { Item, Start } from "../backup/items.js";
+import { loadItems } from "../backup/load/index.js";
+import { HoldsData } from "../backup/load/lock.js";
+import { readNamespace } from "../backup/read/index.js";
+import { restoreItems } from "../backup/restore.js";
+import { connect } from "../connect.js";
+import { readLayout } from "../engine/layout.js";
+import { Guard } from "../guard.js";
+import { newToken } from "../lease/token.js";
 import { Connection } from "../redis/connection.js";
-import { mergeKey, partitionPrefix, readKey } from "../redis/keys.js";
-import { type Command, copyOf, inPages } from "./copy.js";
+import { layoutKey, mergeKey, readKey } from "../redis/keys.js";
+import type { Session } from "../session.js";
+import { copyKeys } from "./copy.js";
 
-const SCRIPT = "return redis.error_reply('Servers cannot be merged yet.')";
-/** The hashes that merge.lua decides on, in the order of its KEYS. */
-const DECIDED = ["records", "leases", "schedules"];
-/** Both count from their partition's state, so they can only go where there is none yet. */
-const LOG = ["audit", "sinks"];
-/** These name each other's entries, so they go together or not at all. */
-const QUEUE = ["jobs", "due", "taken", "dead", "arrived"];
-
-/** What becomes of a key: its commands, or a name for what could not be joined. */
-type Outcome = Command[] | string;
+const PATIENTLY = { timeout: "10m" };
 
 /**
- * Adds all that `from` holds to `to`, in one transaction, and only once for each `id`. Resolves to what both had and
- * could not be joined, which stays in `from` alone.
+ * Adds all that `from` holds to `to`. If it is cut off it can be called again with the same `id`, and adds nothing
+ * twice. Resolves to what both had and could not be joined, which stays in `from` alone.
  */
 export async function mergeServers(from: string, to: string, id: string): Promise<string[]> {
-  const source = await Connection.open(from, { timeout: "10m" });
+  const source = await Connection.open(from, PATIENTLY);
   let target: Connection | undefined;
   try {
-    target = await Connection.open(to, { timeout: "10m" });
+    target = await Connection.open(to, PATIENTLY);
     if (await target.call("EXISTS", [mergeKey(id)])) return [];
-    const pair = { source, target };
     const keys = (await source.callBuffer("KEYS", ["*"])) as Buffer[];
-    const outcomes = await Promise.all(keys.map((key) => outcomeOf(pair, key)));
-    const commands = outcomes.flatMap((outcome) => (typeof outcome === "string" ? [] : outcome));
-    const transaction: Command[] = [["MULTI", []], ...commands, ["SET", [mergeKey(id), ""]], ["EXEC", []]];
-    const replies = await Promise.all(transaction.map(([name, args]) => pair.target.callPipelined(name, args)));
-    const fault = (replies.at(-1) as unknown[]).find((reply) => reply instanceof Error);
-    if (fault) throw new OnceguardError("REDIS_ERROR", fault.message);
-    return [...new Set(outcomes.filter((outcome) => typeof outcome === "string"))];
+    const leftBehind: string[] = [];
+    for (const namespace of await namespacesIn(keys, [source, target])) {
+      leftBehind.push(...(await mergeNamespace(from, to, namespace, id)));
+    }
+    const usersKeys = keys.filter((key) => readKey(String(key)) === undefined);
+    leftBehind.push(...(await copyKeys(source, target, usersKeys, mergeKey(id))));
+    return [...new Set(leftBehind)];
   } finally {
     await Promise.all([source.close(), target?.close()]);
   }
 }
 
-interface Pair {
-  source: Connection;
-  target: Connection;
+/** Throws before anything is written if either server has one in a format that this release cannot read. */
+async function namespacesIn(keys: Buffer[], [source, target]: [Connection, Connection]): Promise<string[]> {
+  const namespaces: string[] = [];
+  for (const { tag = "", name } of keys.map((key) => readKey(String(key)) ?? {})) {
+    if (name !== "layout") continue;
+    const [theirs] = await Promise.all(
+      [source, target].map(async (server) => {
+        const stored = await server.call("GET", [layoutKey(tag)]);
+        return stored === null ? undefined : readLayout(String(stored), tag);
+      }),
+    );
+    // What a restore has half done is in its backup.
+    if (theirs?.restoring === undefined) namespaces.push(tag);
+  }
+  return namespaces;
 }
 
-async function outcomeOf({ source, target }: Pair, key: Buffer): Promise<Outcome> {
-  const ask = (command: string): Promise<unknown[]> =>
-    Promise.all([source, target].map((server) => server.callPipelined(command, [key])));
-  const { tag = "", name = "", queue = "" } = readKey(String(key)) ?? {};
-  const prefix = partitionPrefix(tag);
-
-  if (name === "layout") {
-    const [theirs, ours] = await ask("GET");
-    if (ours !== null && ours !== theirs) {
-      throw new OnceguardError("UNSUPPORTED_FORMAT", `Namespace "${tag}" has other partitions in each.`);
-    }
-  } else if (DECIDED.includes(name)) {
-    const head = [SCRIPT, DECIDED.length, ...DECIDED.map((each) => prefix + each), name];
-    return inPages("EVAL", head, (await source.callPipelined("HGETALL", [key], true)) as Buffer[]);
-  } else if (LOG.includes(name) && (await target.call("EXISTS", [`${prefix}leases`]))) {
-    return "the audit log";
-  } else if (QUEUE.includes(name)) {
-    // A queue that holds nothing has one field, its state.
-    const isInUse = async (server: Connection): Promise<boolean> =>
-      Number(await server.call("HLEN", [`${prefix}jobs:${queue}`])) > 1 ||
-      Boolean(await server.call("EXISTS", [`${prefix}arrived:${queue}`]));
-    if (await isInUse(target)) return (await isInUse(source)) ? `the jobs of ${queue}` : [];
-    return [["DEL", [key]], ...((await copyOf(source, key, String((await ask("TYPE"))[0]))) ?? [])];
+async function mergeNamespace(from: string, to: string, namespace: string, merge: string): Promise<string[]> {
+  const open = (address: string) => connect(address, { ...PATIENTLY, namespace, allowEviction: true, onWarning() {} });
+  const source = await open(from);
+  let target: Guard | undefined;
+  try {
+    target = await open(to);
+    return await copyNamespace(Guard.sessionOf(source), Guard.sessionOf(target), merge);
+  } finally {
+    await Promise.all([source.close(), target?.close()]);
   }
+}
 
-  const [type, present] = (await ask("TYPE")).map(String) as [string, string];
-  if (type === "none") return [];
-  const fits = present === "none" || (present === type && type !== "stream");
-  return (fits && (await copyOf(source, key, type))) || `the key ${key}`;
+async function copyNamespace(source: Session, { engine }: Session, merge: string): Promise<string[]> {
+  const items: AsyncGenerator<Item> = readNamespace(source);
+  const start = (await items.next()).value as Start;
+  // Lists are copied with the user's other keys.
+  const options = { merge, lists: "keep" } as const;
+  try {
+    await restoreItems(engine, start, items, options);
+    return [];
+  } catch (error) {
+    if (!(error instanceof HoldsData)) throw error;
+  }
+  const nothing = async (): Promise<void> => {};
+  const inUse = { store: await engine.open(), token: newToken(), joins: true, enter: nothing, emptyList: nothing };
+  await loadItems(inUse, start, items, options);
+  return ["the audit log"];
 }

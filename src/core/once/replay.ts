@@ -2,12 +2,11 @@
 // (record/format.lua) instead of cutting the value out, and a large value is fetched without a script.
 import type { Engine } from "../engine/engine.js";
 import type { Result } from "../engine/operation.js";
+import { DONE_LARGE, readReference, valueIn } from "../record/format.js";
 import type { PartitionKey } from "../redis/keys.js";
 import { decodeResult, type Replayed } from "../result.js";
 import { SizeLimit } from "./size-limit.js";
 
-const DONE_LARGE = 2;
-const FINGERPRINT_AT = 27;
 /** Bounds what Redis has to buffer for one guard, however many duplicates arrive together. */
 const MAX_BYTES_IN_FLIGHT = 8 * 1024 * 1024;
 
@@ -19,11 +18,6 @@ interface Answer extends Result {
 
 function recordOf({ detail }: Result): Buffer {
   return (Array.isArray(detail) ? detail[0] : detail) as Buffer;
-}
-
-function valueIn(record: Buffer): string {
-  const linkAt = FINGERPRINT_AT + 1 + record.readUInt8(FINGERPRINT_AT);
-  return record.toString("utf8", linkAt + 2 + record.readUInt16LE(linkAt));
 }
 
 export function lacksResult(answer: Answer): boolean {
@@ -45,7 +39,7 @@ export async function withResult(
   const sizeLimit = sizeLimits.get(engine) ?? new SizeLimit(MAX_BYTES_IN_FLIGHT);
   sizeLimits.set(engine, sizeLimit);
   const partition = (await engine.open()).partitionOf(field);
-  const [size, name = ""] = valueIn(record).split(" ");
+  const [size, name] = readReference(valueIn(record));
   const read = (hash: PartitionKey, inHash: string) =>
     engine.read("HGET", [partition.key(hash), inHash]) as Promise<Buffer | null>;
   // A large value goes only with its record, unless Redis evicts it.
@@ -53,7 +47,7 @@ export async function withResult(
     signal?.throwIfAborted();
     return Promise.all([read("largeValues", name), read("records", field)]);
   };
-  const [value, recordAfter] = await sizeLimit.spend(Number(size), readBoth);
+  const [value, recordAfter] = await sizeLimit.spend(size, readBoth);
   if (!recordAfter?.equals(record)) return undefined;
   return { ...answer, largeResult: value?.toString() ?? "!Redis has evicted it" };
 }

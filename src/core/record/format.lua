@@ -3,7 +3,7 @@
 --
 --   | kind | expires at (6) | fence (8) | attempt (2) | owner (4) | ended at (6) | fingerprint | link | value |
 --
--- Times are in two parts, since a 32-bit Redis packs no integer over 4 bytes. once/replay.ts finds the value too.
+-- Times are in two parts, since a 32-bit Redis packs no integer over 4 bytes. format.ts reads records too.
 local RECORD = '<BI4I2dI2I4I4I2Bc0I2c0'
 local RECORD_HEAD = '<BI4I2dI2'
 local DONE = 1

@@ -18,6 +18,9 @@ const SCRIPT_WRAPPER = /^(?:ERR Error running script \(call to \w+\): )?(?:@user
 /** The arguments of an unknown command, and advice on HELLO that is of no use to someone who forgot the password. */
 const UNWANTED = /,? with args beginning with.*|(?<=^NOAUTH ).*/s;
 
+export const BEING_RESTORED =
+  "The namespace is being restored from a backup. Wait for that, or if it was cut off, run onceguard restore again";
+
 const REPLIES: [pattern: RegExp, code: ErrorCode, summary: string][] = [
   [/^NOAUTH /, "AUTH_FAILED", "Redis needs a password, and the address has none"],
   [/^WRONGPASS |^ERR invalid (username-)?password/, "AUTH_FAILED", "Redis rejected the user name or password"],
@@ -37,6 +40,7 @@ const REPLIES: [pattern: RegExp, code: ErrorCode, summary: string][] = [
   ],
   [/^ERR unknown command .S(PUBLISH|SUBSCRIBE)/i, "INVALID_ARGUMENT", "Sharded channels need Redis 7 or later"],
   // The words of engine/open.lua.
+  [/^(ERR )?FORMAT \d+ restoring/, "RESTORING", BEING_RESTORED],
   [/^(ERR )?FORMAT /, "UNSUPPORTED_FORMAT", "The data is in another format"],
   [/^OOM /, "OUT_OF_MEMORY", "Redis is out of memory"],
   [

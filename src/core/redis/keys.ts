@@ -57,6 +57,11 @@ export function queueKeys(prefix: string, id: string): QueueKeys {
   return id.startsWith("list:") ? [...own, key("arrived"), id.slice("list:".length)] : [...own];
 }
 
+/** Holds a list's values from a backup until all of that is restored. */
+export function restoredListKey(prefix: string, id: string): string {
+  return `${prefix}restored:${id}`;
+}
+
 /** Where scripts announce changes: to every client, or with an inbox at its end to one. */
 export function wakeChannel(namespace: string, inbox = ""): string {
   return `onceguard:${namespace}:wake:${inbox}`;
@@ -67,7 +72,7 @@ export function mergeKey(id: string): string {
   return `onceguard:merged:${id}`;
 }
 
-/** The parts of a namespace's or a partition's key. `queue` is "kind:name", for the keys of one. */
-export function readKey(key: string): { tag?: string; name?: string; queue?: string } | undefined {
-  return /^onceguard:\{(?<tag>[^}]*)\}:(?<name>\w+)(?::(?<queue>.*))?$/s.exec(key)?.groups;
+/** The parts of a namespace's or a partition's key. */
+export function readKey(key: string): { tag?: string; name?: string } | undefined {
+  return /^onceguard:\{(?<tag>[^}]*)\}:(?<name>.*)$/s.exec(key)?.groups;
 }
