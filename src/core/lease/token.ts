@@ -25,7 +25,7 @@ export function storedToken(token: unknown): string {
   return /^[\w-]{16}$/.test(token) ? token : createHash("sha256").update(token).digest("base64url").slice(0, LENGTH);
 }
 
-const MAX_SHARED = 1024;
+const MAX_SHARED = 256;
 let shared = { token: "", keys: new Set<string>() };
 
 /**
