@@ -25,7 +25,10 @@ export interface ConnectOptions extends ConnectionOptions, Actor {
   partitions?: number;
   /** How long audit events are kept. Stored with the namespace, for all its clients. Default "30d". */
   auditMaxAge?: Duration;
-  /** How much memory the audit log may take. Stored with the namespace, for all its clients. Default "64mb". */
+  /**
+   * How much memory the audit log may take. Stored with the namespace, for all its clients. Default: "64mb", or less
+   * on a small or full server.
+   */
   auditMaxSize?: string;
   /** Gets the faults that have no caller to throw to. Default: `process.emitWarning`. */
   onWarning?: (warning: OnceguardError) => void;

@@ -69,7 +69,10 @@ export async function endTicket(
   return (await unlessLost(ticket, () => sendEnding(guard, ticket, ending, result))) !== undefined;
 }
 
-/** Every operation on a lease can be repeated, so one that Redis did not answer is sent again for as long as a lease lasts. */
+/**
+ * Every operation on a lease can be repeated, so one that Redis did not answer is sent again for as long as a lease
+ * lasts.
+ */
 async function unlessLost<T>({ lease }: Ticket, operation: () => Promise<T>): Promise<T | undefined> {
   const deadline = performance.now() + Math.min(parseDuration(lease), LONGEST_REPEATING_MS);
   try {

@@ -27,7 +27,10 @@ import { startLocalRedis, stopLocalRedis } from "./server.js";
 const MERGING = "merging-";
 const MERGED = "merged-";
 
-/** The address of the user's private server, which is started unless it is running. `maxMemory` is a new limit, in bytes. */
+/**
+ * The address of the user's private server, which is started unless it is running. `maxMemory` is a new limit, in
+ * bytes.
+ */
 export async function openLocalRedis(tell: (message: string) => void, maxMemory?: number): Promise<string> {
   refuseOtherHistory();
   const [home, ...others] = homeFolders();

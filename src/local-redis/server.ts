@@ -26,7 +26,10 @@ const LOCK = "redis.lock";
 const LOG = "redis.log";
 const MAX_LOG_BYTES = 1024 * 1024;
 const PID = "redis.pid";
-/** Made by a start and removed by a stop. No server is launched without it, which tells one that died from one that was stopped. */
+/**
+ * Made by a start and removed by a stop. No server is launched without it, which tells one that died from one that was
+ * stopped.
+ */
 const WANTED = "redis.wanted";
 /** How long a server may hold the lock without answering. Loading its data counts as an answer. */
 const PATIENCE_MS = 20_000;

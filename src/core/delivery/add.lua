@@ -30,7 +30,8 @@ local function append(q, line, id, bytes, timing, params)
 end
 
 -- Params: keep; maxBacklog for a route; gathers; inline, with quiet, maxWait and maxItems.
--- Payload: the JSON array [key, id…], a line feed, and the value. The key is false for none, or true for the operation's own.
+-- Payload: the JSON array [key, id…], a line feed, and the value. The key is false for none, or true for the
+-- operation's own.
 -- Without an id the token stands in for one, so that a repeat is recognised.
 -- Outcomes: added, duplicate (detail of both: the value's id), refused (detail: the limit, which is key, count or bytes).
 operations['delivery.add'] = function(field, token, params, payload)

@@ -23,9 +23,11 @@ end
 
 -- Adding to an open job leaves its score alone, so one that turns out not to be ready is moved on here.
 local function takeStored(q, out, ids, max, suspects, token, params)
-  local bytes, hasFirstTry, due = 0, false, call('ZRANGEBYSCORE', dueKey(q), 0, now, 'LIMIT', 0, params.quiet and max + 32 or max)
+  local bytes, hasFirstTry = 0, false
+  local due = call('ZRANGEBYSCORE', dueKey(q), 0, now, 'LIMIT', 0, params.quiet and max + 32 or max)
   if q.dueAt == SUSPECT and suspects > 0 then
-    for i, id in ipairs(call('ZRANGEBYSCORE', q.due, SUSPECT, SUSPECT, 'LIMIT', 0, suspects)) do table.insert(due, i, id) end
+    local first = call('ZRANGEBYSCORE', q.due, SUSPECT, SUSPECT, 'LIMIT', 0, suspects)
+    for i, id in ipairs(first) do table.insert(due, i, id) end
   end
   local fields = {}
   for i = 1, #due do fields[i] = 'j' .. due[i] end

@@ -29,7 +29,8 @@ if hasChanged then
   freeBytes = freeBytes - 2 ^ sizeBits -- an estimate on the high side, until the next measurement
   if sweepAt > now + 1000 then sweepAt = now + 1000 end
 end
-local packed = pack('<' .. string.rep('d', 5 + resultsSize), eventsBefore, eventBytes, ran, stopped, failed, unpack(results))
+local packed = pack('<' .. string.rep('d', 5 + resultsSize),
+  eventsBefore, eventBytes, ran, stopped, failed, unpack(results))
 if events > eventsBefore then eventBytes = eventBytes + 24 + #packed + #ARGV[2] + #ARGV[3] + #outcomesText end
 
 local state = pack(STATE,

@@ -16,8 +16,9 @@ export interface ParamsFields {
 }
 
 /**
- * The part of an operation that many operations share: what to do, for whom, with which settings. It travels once per batch, and
- * is copied to the audit log, so it never holds a token, result or payload. Its strings must be well-formed Unicode.
+ * The part of an operation that many operations share: what to do, for whom, with which settings. It travels once per
+ * batch, and is copied to the audit log, so it never holds a token, result or payload. Its strings must be well-formed
+ * Unicode.
  */
 export class Params {
   readonly text: string;
@@ -41,7 +42,10 @@ export interface Operation {
   payload?: string | Buffer;
   /** What it costs Redis besides its key and payload, counted in bytes. It makes its batch end sooner. */
   weight?: number;
-  /** A large value that is sent ahead; see large-values.ts. If the operation answers "missing", `otherwise` runs in its place. */
+  /**
+   * A large value that is sent ahead; see large-values.ts. If the operation answers "missing", `otherwise` runs in its
+   * place.
+   */
   large?: { name: string; value: Buffer; otherwise: Operation };
   /** Redis keys that the operation uses besides the program's own. They must lie in the partition's slot. */
   touches?: readonly string[];

@@ -62,7 +62,10 @@ export class Primary {
     this.shortSince ||= performance.now();
   }
 
-  /** Whether a change counts that fewer than `needed` have confirmed. If they are all there are, they are enough from now on. */
+  /**
+   * Whether a change counts that fewer than `needed` have confirmed. If they are all there are, they are enough from
+   * now on.
+   */
   async accepts(confirmed: number, failover: Failover | undefined): Promise<boolean> {
     // A question that was asked before the change says nothing about it.
     if (this.asking !== undefined) await this.asking;

@@ -119,7 +119,10 @@ export class Store {
     await this.submit(LOG, operation).catch(this.owner.onWarning);
   }
 
-  /** Resolves once the replicas have all that `primary` has been sent. They get its writes in order, so one more will do. */
+  /**
+   * Resolves once the replicas have all that `primary` has been sent. They get its writes in order, so one more will
+   * do.
+   */
   async confirmEarlierWrites(partition: Partition, primary: string): Promise<void> {
     const { resent } = await this.submit(CONFIRMED_LOG, { ...PROBE, token: newToken() }, partition);
     // A Cluster's node that redirects at once has handed its data over.

@@ -13,5 +13,6 @@ local SURRENDERED = 2 -- the owner gave it up for a person to decide
 local HAS_JOB = 4 -- it is for a stored job, and not for a value fresh from a list
 
 local function packLease(token, deadline, fence, attempt, flags, params, fingerprint, progress)
-  return pack(LEASE, token, deadline, fence, attempt, flags, #params, params, #fingerprint, fingerprint, #progress, progress)
+  return pack(LEASE, token, deadline, fence, attempt, flags,
+    #params, params, #fingerprint, fingerprint, #progress, progress)
 end

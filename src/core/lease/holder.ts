@@ -126,8 +126,9 @@ export class Holder implements Listener {
   }
 
   /**
-   * Ends the lease with this operation. If Redis does not answer, the operation is repeated in the background for as long as the
-   * guard is open. The caller gets the error at once, or with `patient` only when the lease can no longer be trusted.
+   * Ends the lease with this operation. If Redis does not answer, the operation is repeated in the background for as
+   * long as the guard is open. The caller gets the error at once, or with `patient` only when the lease can no longer
+   * be trusted.
    */
   finish(program: Program, params: Params, payload?: string | Buffer, patient = false): Promise<Result> {
     return this.finishWith(program, { key: this.key, token: this.token, params, payload }, patient);

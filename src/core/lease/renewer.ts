@@ -73,7 +73,10 @@ export class Renewer {
     }
   }
 
-  /** Has the thread run an operation at the pace of a lease of `length`, whatever it answers. Returns the way to end that. */
+  /**
+   * Has the thread run an operation at the pace of a lease of `length`, whatever it answers. Returns the way to end
+   * that.
+   */
   repeat(program: Program, operation: Operation & { token: string }, length: number, partition: Partition): () => void {
     const { key, token, params, touches = [] } = operation;
     const place = this.placeOf(program, partition);

@@ -20,7 +20,10 @@ export const readLetter: JobReader<ListLetter> = (job) => {
   return { value: bytes.toString(), ...(!isUtf8(bytes) && { base64: bytes.toString("base64") }) };
 };
 
-/** Gives up the values of a take that are not text. If that operation fails, their leases run out and they come here again. */
+/**
+ * Gives up the values of a take that are not text. If that operation fails, their leases run out and they come here
+ * again.
+ */
 export function siftText(queue: DeliveryQueue, take: Take): Take {
   const jobs = take.jobs.filter(({ id, values }) => {
     const bytes = values[0] as Buffer;

@@ -21,7 +21,10 @@ export interface PopOptions {
   side?: "left" | "right";
   /** The most values to return. Default 1. */
   max?: number;
-  /** Take no more once the values reach this size, such as "8mb". It is judged by the values so far, so it can be passed. */
+  /**
+   * Take no more once the values reach this size, such as "8mb". It is judged by the values so far, so it can be
+   * passed.
+   */
   maxSize?: string;
 }
 

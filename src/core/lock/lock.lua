@@ -23,7 +23,8 @@ end
 local function openLock(key, stored)
   if not openLocks[key] then
     local holders, rest = decodeField(stored)
-    local lock = { stored = stored, holders = holders, byToken = {}, running = {}, crashed = 0, clients = decodeClients(rest) }
+    local lock = { stored = stored, holders = holders, byToken = {}, running = {}, crashed = 0 }
+    lock.clients = decodeClients(rest)
     for _, holder in ipairs(holders) do countHolder(lock, holder, 1) end
     openLocks[key] = lock
   end

@@ -8,7 +8,8 @@
 local function takeOverState()
   local state = { unpacked('<ddddddddddd', storedFormat) }
   createdAt, lastFence, events, eventBytes, ran, stopped, failed = unpack(state)
-  saveSweepState({ cursors = {}, maxAge = state[10] > 0 and state[10] or nil, maxBytes = state[11] > 0 and state[11] or nil })
+  local maxAge, maxBytes = state[10], state[11]
+  saveSweepState({ cursors = {}, maxAge = maxAge > 0 and maxAge or nil, maxBytes = maxBytes > 0 and maxBytes or nil })
 end
 
 -- An exporter always has a lease, and is safe to cut off. A fence of 0 was a lock's waiting client.

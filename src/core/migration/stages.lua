@@ -46,10 +46,11 @@ local function defineMigration(migration)
     end
     allowWrites()
     local server = serverId()
-    if progress.server ~= server then progress = { startedAt = progress.startedAt, stage = progress.stage, server = server } end
+    local function begin(stage) progress = { startedAt = progress.startedAt, stage = stage, server = server } end
+    if progress.server ~= server then begin(progress.stage) end
 
     local isDone, queue = migration.stages[progress.stage](progress, params)
-    if isDone then progress = { startedAt = progress.startedAt, stage = progress.stage + 1, server = server } end
+    if isDone then begin(progress.stage + 1) end
     if progress.stage > #migration.stages then
       leases.changes.migration, leases.changes[FORMAT_FIELD] = false, FORMAT
       return 'done'

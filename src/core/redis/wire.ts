@@ -11,7 +11,10 @@ const AS_TEXT = { replyEncoding: "utf8" } as const;
 const AS_BYTES = {};
 const CHECKS_PER_TIMEOUT = 16;
 
-/** The constructor runs its arguments through `Array.flat`, which costs more than writing them out. Text needs none of it. */
+/**
+ * The constructor runs its arguments through `Array.flat`, which costs more than writing them out. Text needs none of
+ * it.
+ */
 function commandOf(name: string, args: Argument[], asBytes: boolean): Command {
   const options = asBytes ? AS_BYTES : AS_TEXT;
   const texts = args.map((arg) => (typeof arg === "number" ? String(arg) : arg));

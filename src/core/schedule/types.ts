@@ -36,7 +36,10 @@ export interface ScheduleOptions {
 
 export interface ScheduleJob {
   readonly name: string;
-  /** Takes no more ticks in this process, and resolves when its run has ended. Inside that run, it waits a second at most. */
+  /**
+   * Takes no more ticks in this process, and resolves when its run has ended. Inside that run, it waits a second at
+   * most.
+   */
   stop(): Promise<void>;
 }
 

@@ -10,7 +10,8 @@ local function noteGrowth(state, bytes)
   if not state.newer or now >= state.newer[1] + 3600000 then state.older, state.newer = state.newer or reading, reading end
 end
 
--- Params: partitions (how many share the limits of the log). Payload: how many times the usual number of records to look at.
+-- Params: partitions (how many share the limits of the log). Payload: how many times the usual number of records to
+-- look at.
 -- Outcomes, never logged: clean; more; behind, for a backlog that writers must not outrun.
 operations['sweep'] = function(_, _, params, effort)
   logged = false

@@ -21,7 +21,10 @@ export function readJson(text: string): unknown {
   }
 }
 
-/** A value as the tracker or the template stored it. The template's end in a stray quote. Text stands for what cannot be read. */
+/**
+ * A value as the tracker or the template stored it. The template's end in a stray quote. Text stands for what cannot be
+ * read.
+ */
 export function readStored(text: string): unknown {
   const value = readJson(text.endsWith('}"') && text[0] === "{" ? text.slice(0, -1) : text);
   return value === undefined || isTooDeepToRead(value, text) ? text : value;

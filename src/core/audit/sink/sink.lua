@@ -1,5 +1,5 @@
--- A sink is a lease and its progress (progress.ts), which only the lease's owner may write. Exporting is not logged: every export
--- would make more to export.
+-- A sink is a lease and its progress (progress.ts), which only the lease's owner may write. Exporting is not logged:
+-- every export would make more to export.
 -- @needs lease/lease
 -- @keys sinks
 local saved = openHash(SINKS)
