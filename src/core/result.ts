@@ -17,6 +17,9 @@ const MAX_JSON_VALUES = MAX_RESULT_BYTES / 2;
 export const OVER_SIZE = `it is larger than ${MAX_RESULT_BYTES / 1024 / 1024} MiB`;
 export const OVER_DEPTH = `it ${TOO_DEEP}`;
 
+/** The stored result of a key whose own was erased. */
+export const ERASED = "!it was erased";
+
 export interface Replayed {
   value: unknown;
   /** Present when the first run's result could not be stored; `value` is then undefined. It says why. */

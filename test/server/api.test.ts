@@ -177,6 +177,15 @@ describe("lock", () => {
 });
 
 describe("an operator", () => {
+  test("erase a key's result, and it stays done", async () => {
+    const api = await start();
+    const { token } = await api.call("once/claim", { key: "k" });
+    expect(await api.call("once/erase", { key: "k" })).toEqual({ status: "running" });
+    await api.call("once/complete", { key: "k", token, value: "private" });
+    expect(await api.call("once/erase", { key: "k" })).toEqual({ status: "erased" });
+    expect(await api.call("once/claim", { key: "k" })).toMatchObject({ status: "duplicate", omitted: "it was erased" });
+  });
+
   test("cannot reset a run that has moved on since they looked", async () => {
     const api = await start();
     const { token, fence } = await api.call("once/claim", { key: "k" });

@@ -50,6 +50,26 @@ operations['once.reset'] = withReceipt(function(key, token, params, value)
   return outcome, fence, attempt
 end)
 
+-- Takes the result, link and fingerprint out of a record, which keeps its status and deadline.
+-- Payload: the result that duplicates get from now on. Outcomes: erased; never logged: absent, running, crashed, held.
+operations['once.erase'] = function(key, _, _, result)
+  local stored, record = read(leases, key), read(records, key)
+  if stored then
+    logged = false
+    return stateOf((decodeLease(stored)))
+  end
+  local kind, expiresAt, fence, attempt, owner, endedAt, _, _, valueAt = decodeRecord(record)
+  if not kind then
+    logged, records.changes[key] = false, false -- it may have expired, and not yet been swept
+    return 'absent'
+  end
+  if kind == DONE_LARGE then deleteLarge(largeName(string.sub(record, valueAt))) end
+  if statusOf(kind) == 'done' then kind = DONE else result = '' end
+  records.changes[key] = encodeRecord(kind, expiresAt, fence, attempt, owner, endedAt, '', '', result)
+  logged = not (resent and records.changes[key] == record)
+  return 'erased', fence, attempt
+end
+
 -- One page of the records that match. Payload: the cursor.
 operations['once.search'] = function(_, _, params, cursor)
   logged = false

@@ -6,17 +6,17 @@ import { RUN_STATUSES, resetOutcome, seenRules } from "../lease/reset.js";
 import { newToken } from "../lease/token.js";
 import { leaseView } from "../lease/view.js";
 import { abortSignal, choice, optionsReader, text } from "../options.js";
-import { decodeResult, encodeResult, omissionOf } from "../result.js";
+import { decodeResult, ERASED, encodeResult, omissionOf } from "../result.js";
 import type { Session } from "../session.js";
 import { isoTime } from "../time.js";
 import { OPERATOR, onceField } from "./programs.js";
-import type { Once } from "./types.js";
+import type { EraseOutcome, Once } from "./types.js";
 
 const readReset = optionsReader("reset", { ...seenRules(RUN_STATUSES), to: choice("free", "done") }, ["value"]);
 const readSearch = optionsReader("search", { signal: abortSignal });
 const prefixRule = text(undefined, { max: MAX_KEY_LENGTH });
 
-export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" | "search"> {
+export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" | "erase" | "search"> {
   const { engine } = session;
   return {
     async inspect(key) {
@@ -43,6 +43,12 @@ export function onceOperator(session: Session): Pick<Once, "inspect" | "reset" |
       const params = session.params({ action: "once.reset", ...seen, done });
       const payload = resetValue(options.value, done);
       return resetOutcome(await engine.run(OPERATOR, { key: onceField(key), token: newToken(), params, payload }));
+    },
+
+    async erase(key) {
+      const params = session.params({ action: "once.erase" });
+      const { outcome } = await engine.run(OPERATOR, { key: onceField(key), params, payload: ERASED });
+      return { status: outcome as EraseOutcome["status"] };
     },
 
     async *search(prefix, options) {

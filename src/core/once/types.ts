@@ -22,7 +22,7 @@ export type OnceOutcome<T> =
   | {
       status: "duplicate";
       value: T;
-      /** Present when the first run's result could not be stored; `value` is then undefined. It says why. */
+      /** Present when the first run's result could not be stored, or was erased; `value` is then undefined. It says why. */
       omitted?: string;
     }
   | { status: "running" | "mismatch" | "held" };
@@ -65,6 +65,11 @@ export interface OnceResetOptions {
   value?: unknown;
 }
 
+/** A key that is running, crashed or held is left alone: let it finish, or reset it first. */
+export interface EraseOutcome {
+  status: "erased" | "absent" | LeaseView["status"];
+}
+
 export interface OnceMatch {
   key: string;
   status: "done" | "failed";
@@ -87,6 +92,8 @@ export interface Once {
   inspect(key: Key): Promise<OnceState>;
   /** Frees the key or marks it done, if its run is still as you saw it. */
   reset(key: Key, options: OnceResetOptions): Promise<ResetOutcome>;
+  /** Removes the key's result, link and fingerprint. It stays done, and duplicates get `omitted` in place of a value. */
+  erase(key: Key): Promise<EraseOutcome>;
   /** The remembered keys that begin with `prefix`, in no order. One may come twice. */
   search(prefix: string, options?: { signal?: AbortSignal }): AsyncGenerator<OnceMatch>;
 }

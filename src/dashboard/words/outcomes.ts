@@ -39,6 +39,8 @@ const EVENTS = table({
   returned: ["plain", "Put back", "its consumer stopped"],
   refused: ["bad", "Refused", "the backlog was full"],
   "data-lost": ["bad", "Data lost", "Redis forgot records, so finished work can run again"],
+  restored: ["plain", "Restored", "from a backup; work that finished after it can run again"],
+  erased: ["plain", "Erased", "its result, link and fingerprint were removed"],
   "once failed": ["bad", "Failed", "the next caller may try again"],
   "once.claim held": ["skipped", "Skipped", "held until a person decides"],
   "lock claimed": ["active", "Locked"],

@@ -8,7 +8,7 @@ import { JSON_LINES, jsonLines } from "./stream.js";
 
 const { key, token, fence, time, status, anyJson: value } = field;
 const link = z.string().optional();
-const omitted = z.string().optional().describe("Why the result could not be stored.");
+const omitted = z.string().optional().describe("Why there is no result: it could not be stored, or was erased.");
 
 export const onceState = z.union([
   status("free"),
@@ -90,6 +90,13 @@ export function onceEndpoints(api: Endpoints): void {
     },
     output: field.resetOutcome,
     run: (guard, { key, ...options }) => guard.once.reset(key, options),
+  });
+
+  api.call("/v1/once/erase", {
+    summary: "Remove a key's result, link and fingerprint, while it stays done",
+    input: { key },
+    output: status("erased", "absent", "running", "crashed", "held"),
+    run: (guard, { key }) => guard.once.erase(key),
   });
 
   api.stream("/v1/once/search", {
