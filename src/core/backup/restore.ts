@@ -6,6 +6,7 @@ import { layoutKey } from "../redis/keys.js";
 import type { Item, Start } from "./items.js";
 import { type LoadOptions, loadItems } from "./load/index.js";
 import { holdsData, RestoreLock } from "./load/lock.js";
+import { noteServers } from "./same-servers.js";
 
 /** `items` are those after `start`. They are left unread if an earlier restore has loaded this very backup. */
 export async function restoreItems(
@@ -45,7 +46,9 @@ export async function restoreItems(
       }
     }
     if (!(await lock.lockAll())) throw holdsData(engine);
+    const expectSameServers = await noteServers(engine);
     await loadItems(lock, start, items, options);
+    await expectSameServers();
   } catch (error) {
     // If this fails too, the namespace stays locked, and the next restore clears it.
     await undo(lock, restoring.wasThere).catch(() => {});

@@ -137,13 +137,13 @@ define('listed', function(index, _, value)
 end)
 
 -- Params: id, totals (as engine/frame.ts draws them, but for the bytes), texts. Payload: the results.
-define('entry', function(_, params, results)
+define('entry', function(_, params, stored)
   local keysText, paramsText, outcomesText = unpack(params.texts)
   local head = pack('<ddddd', params.totals[1], eventBytes, unpack(params.totals, 2))
   local added = redis.pcall('XADD', AUDIT, params.id,
-    'results', head .. string.sub(results, #head + 1), 'keys', keysText, 'params', paramsText, 'outcomes', outcomesText)
+    'results', head .. string.sub(stored, #head + 1), 'keys', keysText, 'params', paramsText, 'outcomes', outcomesText)
   if type(added) == 'table' then return string.find(added.err, 'equal or smaller', 1, true) and 'done' or error(added) end
-  eventBytes = eventBytes + 24 + #results + #keysText + #paramsText + #outcomesText
+  eventBytes = eventBytes + 24 + #stored + #keysText + #paramsText + #outcomesText
   ran, stopped, failed = unpack(params.totals, 2)
 end)
 

@@ -52,7 +52,8 @@ export class LogLoader {
 
     this.advance(source, entry.eventsBefore, entry.runningTotals);
     const params = this.writer.params("entry", { id, totals: target.sums, texts });
-    this.writer.send(this.partitions[index] as Partition, { key: "entry", params, payload, order: "log" });
+    const weight = params.text.length; // Lua reads the texts twice
+    this.writer.send(this.partitions[index] as Partition, { key: "entry", params, payload, weight, order: "log" });
     this.advance(source, entry.eventsAfter, entry.runningTotals);
 
     for (const { cursor, doubt } of this.sinks) {

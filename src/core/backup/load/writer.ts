@@ -24,7 +24,10 @@ export interface Destination {
 }
 
 export function takenOver(): OnceguardError {
-  return new OnceguardError("RESTORING", "Another restore has taken the namespace over. Let that one finish.");
+  return new OnceguardError(
+    "RESTORING",
+    "Another restore has taken the namespace over, or Redis has lost its data. If no other is running, try again.",
+  );
 }
 
 /** Sends the operations of load.lua without waiting for each, and holds the sender back when Redis is behind. */

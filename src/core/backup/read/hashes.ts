@@ -89,10 +89,8 @@ async function* withLargeValues(engine: Engine, partition: Partition, all: Recor
   for (const rows of inGroups(all, (row) => readReference(row[9])[0], LARGE_BYTES_PER_ITEM)) {
     const names = rows.map((row) => readReference(row[9])[1]);
     const values = (await engine.read("HMGET", [partition.key("largeValues"), ...names])) as (Buffer | null)[];
-    for (const [index, row] of rows.entries()) {
-      row[1] = DONE;
-      row[9] = values[index]?.toString() ?? "!it was gone when the backup read it";
-    }
-    yield { type: "records", rows };
+    const textOf = (index: number): string => values[index]?.toString() ?? "!it was gone when the backup read it";
+    // Copies, since `all` would keep every value of the page in memory.
+    yield { type: "records", rows: rows.map((row, index) => row.with(1, DONE).with(9, textOf(index)) as RecordRow) };
   }
 }

@@ -2,10 +2,11 @@
 import { scanQueues } from "../../delivery/overview.js";
 import type { Engine } from "../../engine/engine.js";
 import { Params, type Reply, type Result } from "../../engine/operation.js";
-import { invalid, OnceguardError } from "../../errors.js";
+import { invalid } from "../../errors.js";
 import { layoutKey } from "../../redis/keys.js";
 import type { Session } from "../../session.js";
 import type { Item } from "../items.js";
+import { noteServers } from "../same-servers.js";
 import { readPacked, readRecords } from "./hashes.js";
 import { readLog } from "./log.js";
 import { READ } from "./program.js";
@@ -23,7 +24,7 @@ export async function* readNamespace(session: Session): AsyncGenerator<Item> {
   const { partitions } = await engine.open();
   // As any operation does, this also brings each partition up to the current format.
   const states = await lookAtAll(engine);
-  const servers = await serversOf(engine);
+  const expectSameServers = await noteServers(engine);
   const limits = states.map(({ detail }) => (detail as Reply[]).map(Number) as [maxAge: number, maxBytes: number]);
   const time = Math.min(...states.map(({ now }) => now));
   yield {
@@ -47,11 +48,7 @@ export async function* readNamespace(session: Session): AsyncGenerator<Item> {
   yield* readLog(engine);
 
   const fence = highestFence(await lookAtAll(engine));
-  if ((await serversOf(engine)) !== servers) {
-    const message =
-      "Redis restarted, failed over or moved a slot while it was read, so keys may be missing. Try again.";
-    throw new OnceguardError("REDIS_UNAVAILABLE", message);
-  }
+  await expectSameServers();
   yield { type: "end", fence };
 }
 
@@ -61,14 +58,4 @@ function lookAtAll(engine: Engine): Promise<Result[]> {
 
 function highestFence(states: Result[]): number {
   return states.reduce((highest, { fence }) => Math.max(highest, fence), 0);
-}
-
-/** A scan's cursor means nothing to any process but the one that gave it out. */
-async function serversOf({ connection, settings }: Engine): Promise<string> {
-  const infos = await connection.info().catch((error: unknown) => {
-    if (settings.allowEviction) return []; // such a user need not be allowed INFO
-    throw error;
-  });
-  const ranges = await connection.slotRanges();
-  return JSON.stringify([infos.map((info) => info.run_id).sort(), ranges.map(String).sort()]);
 }
