@@ -5,6 +5,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { backup } from "../../src/core/index.js";
 import { tempFolder } from "../support/cli.js";
+import { latch } from "../support/guard.js";
 import { numbered, soon } from "../support/queue.js";
 import { QUEUES } from "../upgrade/contents.js";
 import { finishMany, guardOn, newServer, restoreTo, save } from "./support.js";
@@ -76,6 +77,33 @@ test.each(["left", "right"] as const)("a long list that is pushed to and consume
   expect(old).toEqual([...new Set(old)].sort((a, b) => Number(a) - Number(b)));
   // From the left, a consumer takes values that have been read already.
   if (side === "right") expect(kept.size).toBe(waiting.length + dead.length);
+});
+
+test("a leased value that goes back to the part of its list that has been read is not missed", async () => {
+  const { url, client } = await newServer();
+  const source = await guardOn(url);
+  await client.rpush("jobs", ...numbered(100_000));
+  const { open: start, opened: started } = latch();
+  const { open: finish, opened: finished } = latch();
+  const list = source.list("jobs");
+  // Quick handlers make the consumer take values ahead, which it gives back when it stops.
+  const consumer = await list.consume((value) => (value === "3000" ? Promise.all([start(), finished]) : undefined), {
+    side: "left",
+  });
+  await started;
+  expect((await list.depth()).inFlight).toBeGreaterThan(1);
+  let stopped: Promise<void> | undefined;
+  const onProgress = ({ values }) => {
+    if (values > 0) stopped ??= Promise.all([consumer.stop(), finish()]).then(() => {});
+  };
+  const file = join(tempFolder(), "saved.gz");
+  await backup(source, file, { onProgress });
+  await stopped;
+
+  const target = await newServer();
+  const { letters } = await (await restoreTo(target.url, file)).list("jobs").deadLetters.list({ limit: 1000 });
+  const kept = new Set([...(await target.client.lrange("jobs", 0, -1)), ...letters.map(({ value }) => value)]);
+  expect((await client.lrange("jobs", 0, -1)).filter((value) => !kept.has(value))).toEqual([]);
 });
 
 test.each(["gather", "route"])("the jobs of a %s that fail, die and are replayed are all there, once", async (kind) => {

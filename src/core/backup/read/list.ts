@@ -1,6 +1,7 @@
 // The values on a user's list, and those that consumers have taken off it. Every push or pop at the left shifts all
-// indexes, so each page is found by the values that ended the page before. The call that reaches the right end also
-// reads what has left the list, so a list that fits one page is read at one moment.
+// indexes, so each page is found by the values that ended the page before. The calls for the first and the last page
+// also read what is leased, since that can go back to the left end and comes from the right. So a list that fits one page
+// is read at one moment.
 import type { DeliveryQueue } from "../../delivery/queue.js";
 import type { Reply } from "../../engine/operation.js";
 import { OnceguardError } from "../../errors.js";
@@ -14,11 +15,12 @@ const MAX_READINGS = 20;
 const PATIENCE = 10_000;
 
 type Leased = [values: [id: Buffer, value: Buffer][], unreadTokens: Buffer[]];
-type Rest = [arrived: Buffer[], leased: Leased, lastFence: Reply];
+type Rest = [arrived: Buffer[], lastFence: Reply];
 
 interface Page {
   from: number;
   values: Buffer[];
+  leased: Leased | undefined;
   /** Set if the page ends the list. */
   rest: Rest | undefined;
 }
@@ -28,11 +30,12 @@ export async function* readList(queue: DeliveryQueue): AsyncGenerator<Item, numb
   for (let reading = 0; reading < MAX_READINGS; reading++) {
     if (reading > 0) yield { type: "reread" };
     let mark: Buffer[] = [];
-    let page: Page | undefined = await pageAt(queue, 0, 1);
+    let page: Page | undefined = await pageAt(queue, 0, 1, true);
     while (page !== undefined) {
-      const { from, values, rest }: Page = page;
+      const { from, values, leased, rest }: Page = page;
       if (values.length > 0) yield { type: "values", values: values.map((value) => value.toString("base64")) };
-      if (rest !== undefined) return yield* readRest(queue, rest);
+      if (leased !== undefined) yield* readLeased(queue, leased);
+      if (rest !== undefined) return yield* readRest(rest);
       mark = lastOf([...mark, ...values]);
       page = await pageAfter(queue, mark, from + values.length - mark.length);
     }
@@ -41,9 +44,10 @@ export async function* readList(queue: DeliveryQueue): AsyncGenerator<Item, numb
   throw new OnceguardError("TIMEOUT", message);
 }
 
-async function pageAt(queue: DeliveryQueue, from: number, least: number): Promise<Page> {
-  const [values, rest] = (await askQueue(queue, "list", { from, least })).detail as [Buffer[], Rest?];
-  return { from, values, rest };
+async function pageAt(queue: DeliveryQueue, from: number, least: number, isFirst?: true): Promise<Page> {
+  const { detail } = await askQueue(queue, "list", { from, least, isFirst });
+  const [values, leased, rest] = detail as [Buffer[], Leased?, Rest?];
+  return { from, values, leased, rest };
 }
 
 function lastOf(values: Buffer[]): Buffer[] {
@@ -59,10 +63,12 @@ async function pageAfter(queue: DeliveryQueue, mark: Buffer[], wasAt: number): P
   let [left, stride, looksLeft] = [wasAt, 1, false];
   while ((right !== undefined || left > 0) && performance.now() < deadline) {
     if (looksLeft) left = Math.max(left - stride, 0);
-    const { from, values, rest } = await pageAt(queue, looksLeft ? left : (right as number), mark.length + 1);
+    const page = await pageAt(queue, looksLeft ? left : (right as number), mark.length + 1);
+    const { from, values, rest } = page;
     const found = values.findIndex((_, at) => mark.every((value, index) => values[at + index]?.equals(value)));
     const after = found + mark.length;
-    if (found >= 0 && (after < values.length || rest)) return { from: from + after, values: values.slice(after), rest };
+    if (found >= 0 && (after < values.length || rest))
+      return { ...page, from: from + after, values: values.slice(after) };
     stride = Math.max(values.length - mark.length, 1);
     if (found >= 0) right = from + found;
     else if (!looksLeft) right = rest ? undefined : from + stride;
@@ -71,20 +77,23 @@ async function pageAfter(queue: DeliveryQueue, mark: Buffer[], wasAt: number): P
   return undefined;
 }
 
-async function* readRest(queue: DeliveryQueue, [arrived, leased, lastFence]: Rest): AsyncGenerator<Item, number> {
-  const jobOf = (id: string, value: Buffer): SavedJob => ({
-    about: { attempts: 0 },
-    values: [[id, value.toString("base64")]],
-  });
+function jobOf(id: string, value: Buffer): SavedJob {
+  return { about: { attempts: 0 }, values: [[id, value.toString("base64")]] };
+}
+
+function* readRest([arrived, lastFence]: Rest): Generator<Item, number> {
   // These have no id yet. No take gives out a number that begins with 0.
   const idOf = (index: number): string => `${Number(lastFence)}-0${String(index).padStart(4, "0")}`;
-  const waiting = arrived.reverse().map((value, index) => jobOf(idOf(index), value));
-  if (waiting.length > 0) yield { type: "jobs", jobs: waiting };
+  const jobs = arrived.reverse().map((value, index) => jobOf(idOf(index), value));
+  if (jobs.length > 0) yield { type: "jobs", jobs };
+  return Number(lastFence);
+}
 
-  for (let [values, tokens] = leased; ; ) {
+async function* readLeased(queue: DeliveryQueue, [first, tokens]: Leased): AsyncGenerator<Item> {
+  for (let values = first; ; ) {
     const jobs = values.map(([id, value]) => ({ ...jobOf(String(id), value), isLeased: true }));
     if (jobs.length > 0) yield { type: "jobs", jobs };
-    if (tokens.length === 0) return Number(lastFence);
+    if (tokens.length === 0) return;
     const asked = tokens.splice(0, 100).map(String);
     const [more, unread] = (await askQueue(queue, "takes", { tokens: asked })).detail as Leased;
     values = more;

@@ -82,7 +82,8 @@ end
 define('takes', function(params, q) return leasedValues(q, params.tokens) end)
 
 -- Params: from, least (so many values whatever they cost). Nothing tells a value's size before it is read, so few are
--- read at a time, and Redis walks the list for each. Detail: { values }, and at the end also what has left the list.
+-- read at a time, and Redis walks the list for each.
+-- Detail: { values, with params.isFirst or at the end the leased values, at the end { those that arrived, the last fence } }.
 define('list', function(params, q)
   local values, at, length, size = {}, params.from, call('LLEN', q.list), 8192
   while at < length and (budget > 0 or #values < params.least) do
@@ -91,7 +92,8 @@ define('list', function(params, q)
     end
     budget = budget - CALL - 4 * math.min(at, length - at) * math.min((size + 8) / 8192, 1)
   end
-  if at < length then return { values } end
-  budget = budget + 1048576
-  return { values, { call('LRANGE', q.arrived, 0, -1), leasedValues(q, call('ZRANGE', q.taken, 0, -1)), lastFence } }
+  if at < length and not params.isFirst then return { values } end
+  budget = 1048576
+  local leased = leasedValues(q, call('ZRANGE', q.taken, 0, -1))
+  return { values, leased, at >= length and { call('LRANGE', q.arrived, 0, -1), lastFence } or nil }
 end)
