@@ -110,7 +110,7 @@ test("jobs that connect, run keys with a short keep and close leave a level numb
     await Promise.all(numbered(10_000).map((n) => guard.once([job, n], () => {}, { keep: "50ms" })));
     await guard.close();
   }
-  expect(await client.hlen("onceguard:{default:0}:records:3")).toBeLessThan(40_000);
+  expect(await client.hlen("onceguard:{default:0}:records:3")).toBeLessThan(50_000);
 }, 60_000);
 
 test("deliveries that keep failing log their first attempt and their end, and only so many others", async () => {

@@ -24,7 +24,8 @@ operations['sweep'] = function(_, _, params, effort)
 
   -- An idle partition is swept less and less often. Its next event brings the sweep forward again.
   state.pause = events > (state.events or 0) and 1000 or math.min(2 * (state.pause or 500), 60000)
-  state.events, sweepAt, sweepAtBytes = events, left > CLEAN and now or now + state.pause, eventBytes + auditLimit / 4
+  state.events, sweepAt = events, left > CLEAN and now or now + state.pause
+  sweepAtBytes = eventBytes + math.min(auditLimit / 4, 2 ^ 18)
   noteGrowth(state, server.used - auditBytes)
   saveSweepState(state)
   return URGENCY[left]
