@@ -9,7 +9,7 @@ const INSPECT = new Program(lua).unconfirmed();
 const OPERATION = { key: "memory:", params: new Params({ action: "memory.inspect" }) };
 const MAX_QUEUES = 2000;
 /** A shorter time shows nothing but noise. */
-const SHORTEST_OBSERVATION = 2000;
+const SHORTEST_OBSERVATION = 1000;
 
 export interface MemoryUse {
   /** In bytes, the largest first. Undefined where the user may not ask for the size of a key. */

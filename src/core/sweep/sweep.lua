@@ -4,10 +4,12 @@
 
 local URGENCY = { 'clean', 'more', 'behind' }
 
--- Two readings of the memory in use, of which the older is one to two hours old. `doctor` works out the growth from it.
+-- Two readings of the memory in use, from the older of which `doctor` works out the growth. It is one to two hours old,
+-- or less in a young partition, so as to leave out what Redis allocates when it is first used.
 local function noteGrowth(state, bytes)
-  local reading = { now, bytes }
-  if not state.newer or now >= state.newer[1] + 3600000 then state.older, state.newer = state.newer or reading, reading end
+  local period = math.min(3600000, (now - createdAt / 1000) / 4)
+  if state.newer and now < state.newer[1] + period then return end
+  state.older, state.newer = state.newer, { now, bytes }
 end
 
 -- Params: partitions (how many share the limits of the log). Payload: how many times the usual number of records to
