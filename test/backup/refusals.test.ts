@@ -7,8 +7,17 @@ import { finishMany, guardOn, newServer, restoreTo, save, savedWithEverything } 
 
 const edited = (edit: (lines: string[]) => string[]) => (bytes: Buffer) =>
   gzipSync(edit(String(gunzipSync(bytes)).split("\n")).join("\n"));
-const flipped = (share: number) => (bytes: Buffer) =>
-  bytes.map((byte, index) => (index === Math.floor(share * (bytes.length - 1)) ? byte ^ 4 : byte));
+/** Compression can say the same in several ways, so a changed bit may be no damage. This finds one that is. */
+const flipped = (share: number) => (bytes: Buffer) => {
+  for (let at = Math.floor(share * (bytes.length - 1)); ; at--) {
+    const changed = bytes.map((byte, index) => (index === at ? byte ^ 4 : byte));
+    try {
+      gunzipSync(changed);
+    } catch {
+      return changed;
+    }
+  }
+};
 
 const DAMAGE: [name: string, damage: (bytes: Buffer) => Uint8Array, message: RegExp][] = [
   ["a flipped byte", flipped(0.5), /is damaged/],

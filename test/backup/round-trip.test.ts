@@ -17,9 +17,9 @@ test.each([
 ])("every feature goes from %i partitions to %i, under another name", async (before, after, from, to) => {
   const saved = await savedWithEverything({ partitions: before }, from);
   const guard = await restoreTo((await newServer()).url + to, saved.file, { namespace: "new", partitions: after });
-  if (after >= before) expect((await collect(guard.audit.read())).slice(0, -1)).toEqual(saved.log);
+  if (after === before) expect((await collect(guard.audit.read())).slice(0, -1)).toEqual(saved.log);
   await expectEverything(guard, saved);
-  if (after >= before) {
+  if (after === before) {
     const rows = saved.notes.sinks.torn.slice();
     expect(await guard.audit.sink("torn").export(targetOn(rows))).toMatchObject({ missed: 0 });
     expect(rows.sort()).toEqual((await collect(guard.audit.read())).map(({ id }) => id).sort());
@@ -78,21 +78,43 @@ test("the limits of the audit log come along", async () => {
   expect(await collect(guard.audit.read({ action: "audit.limit" }))).toHaveLength(3);
 });
 
-test("with fewer partitions, a sink in the middle of the log repeats no row, and counts those that it misses", async () => {
-  const source = await guardOn((await newServer()).url, { partitions: 6 });
-  const run = (from: number) => Promise.all(numbered(40).map((key) => source.once(`${from}-${key}`, () => {})));
-  const rows: string[] = [];
-  const write = async (events) => void rows.push(...events.map(({ key, outcome }) => `${key} ${outcome}`));
-  const target = { ...targetOn([]), write };
-  await run(0);
-  await source.audit.sink("sheet").export(target);
-  await run(1);
+test.each([
+  [1, 6],
+  [2, 5],
+  [6, 2],
+])(
+  "from %i partitions to %i, a sink that is behind repeats no row, and counts any that it misses",
+  async (before, after) => {
+    const source = await guardOn((await newServer()).url, { partitions: before });
+    const run = async (name: string) => {
+      for (const key of numbered(100)) await source.once([name, key], () => {});
+    };
+    const nameOf = ({ key, outcome }) => `${key} ${outcome}`;
+    const rows: string[] = [];
+    const target = { ...targetOn([]), write: async (events) => void rows.push(...events.map(nameOf)) };
+    await run("exported");
+    await source.audit.sink("sheet").export(target);
+    await run("waiting");
 
-  const guard = await restoreTo((await newServer()).url, await save(source), { partitions: 2 });
-  const { missed } = await guard.audit.sink("sheet").export(target);
-  const events = rows.filter((row) => !row.endsWith("missed"));
-  expect(new Set(events).size).toBe(events.length);
-  expect(events.length + missed).toBe(161);
-  const [{ ran }] = await guard.audit.totals({ since: "1h", points: 1 });
-  expect(ran).toBe(80);
+    const { url, client } = await newServer();
+    const guard = await restoreTo(url, await save(source), { partitions: after });
+    const { missed } = await guard.audit.sink("sheet").export(target);
+    const events = rows.filter((row) => !row.endsWith("missed"));
+    expect([new Set(events).size, events.length + missed]).toEqual([events.length, 401]);
+    if (after > before) expect(missed).toBe(0);
+    if (before === 1) expect(rows.slice(0, -1)).toEqual((await collect(source.audit.read())).map(nameOf));
+    expect(await guard.audit.totals({ since: "1h", points: 1 })).toMatchObject([{ ran: 200 }]);
+    // Each partition may keep only its share of the log.
+    expect(await client.keys("*:audit")).toHaveLength(after);
+  },
+);
+
+test("events that were trimmed before a sink read them are still reported", async () => {
+  const { url, client } = await newServer();
+  const source = await guardOn(url);
+  await source.audit.sink("sheet").export(targetOn([]));
+  for (const key of numbered(10)) await source.once(key, () => {});
+  await client.xtrim("onceguard:{default:0}:audit", "MAXLEN", 6);
+  const guard = await restoreTo(url, await save(source), { namespace: "new", partitions: 3 });
+  expect(await guard.audit.sink("sheet").export(targetOn([]))).toMatchObject({ missed: 14 });
 });

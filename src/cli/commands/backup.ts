@@ -32,7 +32,7 @@ export function addBackup(program: Command): void {
       const isPiped = file === "-";
       if (isPiped && process.stdout.isTTY) throw invalid("A backup is not text. Give a file, or pipe it to a program.");
       if (isPiped && wantsJson(command)) throw invalid("--json needs a file, since the backup takes standard output.");
-      const summary = await copy(command, `write ${file}`, (guard, options) =>
+      const summary = await copy(command, `write ${isPiped ? "the output" : file}`, (guard, options) =>
         backup(guard, isPiped ? process.stdout : file, options),
       );
       if (wantsJson(command)) await printJson({ status: "saved", ...summary });

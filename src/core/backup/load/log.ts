@@ -1,84 +1,120 @@
-// The audit log. Each partition's stream goes to the partition of the same number, where its events keep their ids. With
-// fewer partitions than before, several streams become one, whose running totals are the sums of theirs.
+// The audit log. With the same number of partitions each stream is copied, and its events keep their ids. With more,
+// each stream is dealt out to several, since a partition may keep only its share of the log. With fewer, several
+// streams become one. An entry adds to the running totals of its new stream what it added to those of its old one.
 //
-// A sink's position becomes the last entry that it had read in any of those streams, with the sum of the events that it
-// had read. If that passes over events, the reader finds the sum too low and reports a gap of just that many.
+// A sink's position in a new stream is the last entry there that it had read, with the number of events that it had
+// read. If that passes over events, the reader finds the number too low and reports a gap of just that many.
 import { Entry } from "../../audit/entry.js";
 import type { Progress } from "../../audit/sink/progress.js";
 import { beyond, decodeCursor, encodeCursor, isAtOrAfter, type Position } from "../../audit/stream.js";
 import type { Partition } from "../../engine/partition.js";
-import type { EntryRow, Log, Totals } from "../items.js";
+import type { EntryRow, Log } from "../items.js";
 import type { Writer } from "./writer.js";
 
-/** Events, then the totals. */
-type Sums = number[];
+/** How far a stream has been read or written. */
+interface Stream {
+  index: number;
+  events: number;
+  totals: number[];
+}
+
+interface Source extends Stream {
+  /** The streams that it goes to. The first has its turn. */
+  targets: Target[];
+  time: number;
+}
+
+interface Target extends Stream {
+  partition: Partition;
+  lastId: string;
+}
 
 /** A cursor of the old log, and where it has come to in the new. */
 interface Translation {
-  old: (Position | undefined)[];
+  old: Position[];
   positions: Position[];
 }
 
 export class LogLoader {
-  private readonly partitions: readonly Partition[];
-  private readonly sources: Sums[];
-  private readonly targets: { lastId: string; sums: Sums }[];
+  private readonly sources: Source[];
+  private readonly targets: Target[];
   private readonly sinks: { field: string; progress: Progress; cursor: Translation; doubt?: Translation }[];
+  private readonly translations: Translation[] = [];
 
   constructor(
     private readonly writer: Writer,
     private readonly log: Log,
   ) {
-    this.partitions = writer.destination.store.partitions;
-    this.sources = log.streams.map(() => [0, 0, 0, 0]);
-    this.targets = this.partitions.map(() => ({ lastId: "0-0", sums: [0, 0, 0, 0] }));
-    for (const [source, stream] of log.streams.entries())
-      this.advance(source, stream.eventsBefore, stream.totalsBefore);
+    const { partitions } = writer.destination.store;
+    const fewest = Math.min(partitions.length, log.streams.length);
+    this.targets = partitions.map((partition, index) => ({
+      index,
+      events: 0,
+      totals: [0, 0, 0],
+      partition,
+      lastId: "0-0",
+    }));
+    this.sources = log.streams.map(({ totalsBefore }, index) => {
+      const targets = this.targets.filter((target) => target.index % fewest === index % fewest);
+      return { index, events: 0, totals: totalsBefore, targets, time: 0 };
+    });
     this.sinks = log.sinks.map(([field, text]) => {
       const progress: Progress = JSON.parse(text);
-      const doubt = progress.doubt && this.translation(progress.doubt.until);
-      return { field, progress, cursor: this.translation(progress.cursor), doubt };
+      const doubt = progress.doubt && this.translate(progress.doubt.until);
+      return { field, progress, cursor: this.translate(progress.cursor), doubt };
     });
   }
 
-  add([source, oldId, packed, ...texts]: EntryRow): void {
+  add([index, oldId, packed, ...texts]: EntryRow): void {
     const payload = Buffer.from(packed, "base64");
     const fields = [payload, ...texts].flatMap((value) => [payload, Buffer.from(value)]);
-    const entry = new Entry([Buffer.from(oldId), fields], source);
-    const index = source % this.partitions.length;
-    const target = this.targets[index] as { lastId: string; sums: Sums };
+    const entry = new Entry([Buffer.from(oldId), fields], index);
+    const source = this.sources[index] as Source;
+    // Readers merge streams by the millisecond, so only within one stream do the entries of one keep their order.
+    if (entry.time !== source.time) source.targets.push(source.targets.shift() as Target);
+    const target = source.targets[0] as Target;
     const id = isAtOrAfter(target.lastId, oldId) ? beyond(target.lastId, false) : oldId;
-    target.lastId = id;
+    const totals = entry.runningTotals;
+    target.totals = totals.map((total, at) => (target.totals[at] as number) + total - (source.totals[at] as number));
+    [source.totals, source.time, target.lastId] = [totals, entry.time, id];
 
-    this.advance(source, entry.eventsBefore, entry.runningTotals);
-    const params = this.writer.params("entry", { id, totals: target.sums, texts });
+    this.countUpTo(source, entry.eventsBefore);
+    const params = this.writer.params("entry", { id, totals: [target.events, ...target.totals], texts });
     const weight = params.text.length; // Lua reads the texts twice
-    this.writer.send(this.partitions[index] as Partition, { key: "entry", params, payload, weight, order: "log" });
-    this.advance(source, entry.eventsAfter, entry.runningTotals);
-
-    for (const { cursor, doubt } of this.sinks) {
-      for (const { old, positions } of doubt ? [cursor, doubt] : [cursor]) {
-        if (isAtOrAfter(old[source]?.id ?? "0-0", oldId)) (positions[index] as Position).id = id;
-      }
+    this.writer.send(target.partition, { key: "entry", params, payload, weight, order: "log" });
+    this.countUpTo(source, entry.eventsAfter);
+    for (const { old, positions } of this.translations) {
+      if (isAtOrAfter((old[index] as Position).id, oldId)) (positions[target.index] as Position).id = id;
     }
   }
 
   finish(): void {
-    const { writer, partitions } = this;
-    const events = this.sumsOf((source) => this.log.streams[source]?.events as number);
-    for (const [index, partition] of partitions.entries()) {
-      writer.send(partition, { key: "state", params: writer.params("state", { events: events[index] }) });
+    const { writer, targets } = this;
+    for (const source of this.sources) this.countUpTo(source, this.log.streams[source.index]?.events as number);
+    for (const { partition, events } of targets) {
+      writer.send(partition, { key: "state", params: writer.params("state", { events }) });
     }
     for (const sink of this.sinks) {
       const payload = JSON.stringify(this.progressOf(sink));
-      writer.send(partitions[0] as Partition, { key: sink.field, params: writer.params("sink"), payload });
+      writer.send((targets[0] as Target).partition, { key: sink.field, params: writer.params("sink"), payload });
     }
+  }
+
+  /** Counts the source's events up to this number, trimmed ones too, to the stream whose turn it is. */
+  private countUpTo(source: Source, events: number): void {
+    const [target, added] = [source.targets[0] as Target, Math.max(events - source.events, 0)];
+    for (const { old, positions } of this.translations) {
+      const read = (old[source.index] as Position).events - source.events;
+      (positions[target.index] as Position).events += Math.min(Math.max(read, 0), added);
+    }
+    source.events += added;
+    target.events += added;
   }
 
   private progressOf({ progress, cursor, doubt }: LogLoader["sinks"][number]): Progress {
     const moved = { ...progress, cursor: encodeCursor(cursor.positions), doubt: undefined };
     if (doubt === undefined) return moved;
-    if (this.sources.length <= this.partitions.length) {
+    if (this.sources.length === this.targets.length) {
       return { ...moved, doubt: { until: encodeCursor(doubt.positions), marks: progress.doubt?.marks ?? [] } };
     }
     // Rows that may have been written cannot be found by their new ids, so they become part of the gap.
@@ -86,23 +122,12 @@ export class LogLoader {
     return { ...moved, cursor: encodeCursor(past) };
   }
 
-  private translation(cursor: string): Translation {
-    const old = decodeCursor(cursor, this.sources.length);
-    const sums = this.sumsOf((source) => old[source]?.events ?? (this.log.streams[source]?.eventsBefore as number));
-    return { old, positions: sums.map((events) => ({ id: "0-0", events })) };
-  }
-
-  /** For each partition, the sum over the streams that go to it. */
-  private sumsOf(figureOf: (source: number) => number): number[] {
-    const sums = this.partitions.map(() => 0);
-    for (const source of this.sources.keys()) (sums[source % sums.length] as number) += figureOf(source);
-    return sums;
-  }
-
-  private advance(source: number, events: number, totals: Totals): void {
-    const [before, after] = [this.sources[source] as Sums, [events, ...totals]];
-    const target = this.targets[source % this.targets.length] as { sums: Sums };
-    target.sums = target.sums.map((sum, at) => sum + (after[at] as number) - (before[at] as number));
-    this.sources[source] = after;
+  private translate(cursor: string): Translation {
+    const old = decodeCursor(cursor, this.sources.length).map(
+      (position, index) => position ?? { id: "0-0", events: this.log.streams[index]?.eventsBefore as number },
+    );
+    const translation = { old, positions: this.targets.map(() => ({ id: "0-0", events: 0 })) };
+    this.translations.push(translation);
+    return translation;
   }
 }
