@@ -84,6 +84,23 @@ test("a list that has values is changed only when asked", async () => {
   expect(await client.lrange("jobs", 0, -1)).toEqual(["newer", "0", "1", "0"]);
 });
 
+test("a trial beside the original does not refill a list that has been worked off since", async () => {
+  const { url, client } = await newServer();
+  const source = await guardOn(url);
+  await source.list("jobs").take();
+  await source.list("jobs").push(numbered(2));
+  const file = await save(source);
+  await client.del("jobs");
+  await expect(restoreTo(url, file, { namespace: "trial" })).rejects.toThrow(/"default".*list jobs.*--lists keep/);
+  expect(await client.keys("*trial*")).toEqual([]);
+  await restoreTo(url, file, { namespace: "trial" }, { lists: "keep" });
+  expect(await client.llen("jobs")).toBe(0);
+
+  const other = await newServer();
+  await restoreTo(other.url, file, { namespace: "renamed" });
+  expect(await other.client.llen("jobs")).toBe(2);
+});
+
 test.each([1000, 20_000])("a server that is too small for results of %i bytes gets its memory back", async (size) => {
   const source = await guardOn((await newServer()).url);
   await finishMany(source, 8e6 / size, "x".repeat(size));

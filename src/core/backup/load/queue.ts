@@ -1,11 +1,11 @@
 import { placeOf } from "../../delivery/queue.js";
 import type { Partition } from "../../engine/partition.js";
 import { invalid } from "../../errors.js";
-import { restoredListKey } from "../../redis/keys.js";
+import { layoutKey, restoredListKey } from "../../redis/keys.js";
 import type { Base64, Queue, SavedJob, Start } from "../items.js";
 import type { Writer } from "./writer.js";
 
-/** What to do with a backup's waiting values for a list that already has some. By default that is refused. */
+/** What to do with a backup's waiting values for a list that has some, or is the original's. By default that is refused. */
 export type ListsChoice = "add" | "keep";
 
 const IN_DOUBT = "It was being delivered when its data was copied here, so it may have had its effect.";
@@ -80,9 +80,23 @@ export class QueueLoader {
   private async checkList(lists: ListsChoice | undefined): Promise<void> {
     const list = this.touches.at(-1) as string;
     const length = Number(await this.writer.destination.store.connection.call("LLEN", [list]));
-    if (length === 0 || lists === "add") return;
-    throw invalid(
-      `The list ${list} already has values. If they are those of the backup, as on its own server, give --lists keep. If they are others, give --lists add.`,
-    );
+    if (lists === "add") return;
+    if (length > 0) {
+      throw invalid(
+        `The list ${list} already has values. If they are those of the backup, as on its own server, give --lists keep. If they are others, give --lists add.`,
+      );
+    }
+    if (await this.isBesideOriginal()) {
+      throw invalid(
+        `On this server, namespace "${this.start.namespace}" would share the list ${list}, and may have worked off the backup's values. To leave the list as it is, give --lists keep. To have them delivered, give --lists add.`,
+      );
+    }
+  }
+
+  private async isBesideOriginal(): Promise<boolean> {
+    const { connection, settings } = this.writer.destination.store;
+    if (settings.namespace === this.start.namespace) return false;
+    // A user may be allowed only the keys of its own namespace, and then cannot rule it out.
+    return (await connection.call("GET", [layoutKey(this.start.namespace)]).catch(() => "")) !== null;
   }
 }
