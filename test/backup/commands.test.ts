@@ -1,10 +1,11 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { mergeServers } from "../../src/core/index.js";
 import { documentedRules } from "../support/acl.js";
 import { runCli, startCli, tempFolder } from "../support/cli.js";
 import { soon } from "../support/queue.js";
-import { expectEverything, finishMany, guardOn, newServer, save, savedWithEverything } from "./support.js";
+import { expectEverything, finishMany, guardOn, newServer, restoreTo, save, savedWithEverything } from "./support.js";
 
 const on = (url: string, ...args: string[]) => [...args, "--redis", url];
 
@@ -92,6 +93,18 @@ test.each([
   await expectEverything(guard, saved);
 });
 
+test("a merge does not open a namespace whose restore was killed", async () => {
+  const [{ file, server: from }, to] = [await savedRecords(20_000), await newServer()];
+  const restore = await stalledRestore(to, file, []);
+  restore.child.kill("SIGKILL");
+  await restore.done;
+  await expect(mergeServers(from.url, to.url, "id")).rejects.toThrow(/onceguard restore again/);
+  await expect((await guardOn(to.url)).once.inspect("key-1")).rejects.toMatchObject({ code: "RESTORING" });
+
+  await restoreTo(to.url, file);
+  expect(await mergeServers(from.url, to.url, "id")).toEqual(["the audit log"]);
+});
+
 test("a client that had the empty namespace open is refused until a restore has finished", async () => {
   const [{ file }, server] = [await savedRecords(20_000), await newServer()];
   const early = await guardOn(server.url);
@@ -118,7 +131,9 @@ test("a restore that is cut off while it opens the namespace is finished by the 
   await client.call("ACL", "SETUSER", "limited", "on", ">secret", ...documentedRules(), "~jobs", "~bulk", "-lindex");
   expect((await runCli(on(url.replace("//", "//limited:secret@"), "restore", saved.file))).status).toBe(69);
   await expect((await guardOn(url)).once.inspect("key")).rejects.toMatchObject({ code: "RESTORING" });
-  expect((await runCli(on(url, "restore", saved.file))).status).toBe(0);
+  const again = await runCli(on(url, "restore", saved.file, "--json"));
+  const elsewhere = await runCli(on((await newServer()).url, "restore", saved.file, "--json"));
+  expect([again.status, again.stdout]).toEqual([0, elsewhere.stdout]);
   await expectEverything(await guardOn(url), saved);
 });
 

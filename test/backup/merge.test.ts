@@ -48,6 +48,20 @@ test("of two states of a key, the one that better prevents a repeat stays", asyn
   }
 });
 
+test("a merge that is cut off says what finishes it, and the next does", async () => {
+  const [from, to] = [await newServer(), await newServer()];
+  await (await guardOn(from.url)).once("done", () => 1);
+  // Without HSCAN it cannot take back what it wrote, as if it had been killed.
+  await to.client.call("ACL", "SETUSER", "limited", "on", ">secret", "~*", "&*", "+@all", "-xadd", "-hscan");
+  await expect(mergeServers(from.url, to.url.replace("//", "//limited:secret@"), "id")).rejects.toThrow();
+  const refusal = await (await guardOn(to.url)).once("done", () => 2).catch((error) => error);
+  expect(refusal).toMatchObject({ code: "RESTORING", message: expect.stringMatching(/merged.*XDG_DATA_HOME/) });
+  expect(refusal.message).not.toContain("onceguard restore");
+
+  expect(await mergeServers(from.url, to.url, "id")).toEqual([]);
+  expect(await (await guardOn(to.url)).once("done", () => 2)).toEqual({ status: "duplicate", value: 1 });
+});
+
 test("either server may be in format 2", async () => {
   const [from, to] = [await startWithFixture("single"), await startWithFixture("single")];
   try {

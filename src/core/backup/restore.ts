@@ -1,6 +1,6 @@
 // A restore from start to end: lock an empty namespace, load it, and open it. If that fails, it is left as it was.
 import type { Engine } from "../engine/engine.js";
-import { FORMAT, type Layout, otherPartitions, placePartitions, readLayout } from "../engine/layout.js";
+import { beingRestored, FORMAT, type Layout, otherPartitions, placePartitions, readLayout } from "../engine/layout.js";
 import { newToken } from "../lease/token.js";
 import { layoutKey } from "../redis/keys.js";
 import type { Item, Start } from "./items.js";
@@ -8,7 +8,7 @@ import { type LoadOptions, loadItems } from "./load/index.js";
 import { holdsData, RestoreLock } from "./load/lock.js";
 import { noteServers } from "./same-servers.js";
 
-/** `items` are those after `start`. They are left unread if an earlier restore has loaded this very backup. */
+/** `items` are those after `start`. They are left unread if an earlier restore has loaded another backup. */
 export async function restoreItems(
   engine: Engine,
   start: Start,
@@ -23,13 +23,19 @@ export async function restoreItems(
   const backup = `${start.namespace} ${start.fence}`;
 
   if (layout !== undefined && earlier?.loaded !== undefined) {
+    // The caller counts what passes, and a pipe's writer would fail if it were left unread.
+    if (earlier.loaded === backup) for await (const _ of items);
     await new RestoreLock(engine, layout.partitions, earlier.token, stored).open();
     if (earlier.loaded !== backup) throw holdsData(engine);
     return;
   }
 
+  // A merge that took a restore over would open the namespace without the backup's records.
+  const isMerge = options.merge !== undefined || undefined;
+  if (isMerge && layout?.restoring !== undefined && !layout.restoring.isMerge) throw beingRestored(layout);
+
   // Clients may have opened a layout that no restore made, and they never read it again, so it has to stay.
-  const restoring = { token: newToken(), wasThere: earlier?.wasThere ?? layout !== undefined };
+  const restoring = { token: newToken(), wasThere: earlier?.wasThere ?? layout !== undefined, isMerge };
   const place = () => placePartitions(connection, settings.namespace, settings.partitions);
   let lock = new RestoreLock(engine, layout?.partitions ?? (await place()), restoring.token, stored);
   if (layout !== undefined && restoring.wasThere) await checkPresent(engine, lock, layout);

@@ -17,7 +17,7 @@ export interface Layout {
   /** One hash tag a partition. */
   partitions: string[];
   /** Set while a backup is restored into it: see backup/load/lock.ts. */
-  restoring?: { token: string; wasThere: boolean; loaded?: string } | undefined;
+  restoring?: { token: string; wasThere: boolean; isMerge?: boolean | undefined; loaded?: string } | undefined;
 }
 
 /** Reads the namespace's layout, creating it on first use. `wanted` is the caller's partition count, if it gave one. */
@@ -31,7 +31,7 @@ export async function openLayout(connection: Connection, namespace: string, want
     stored = await connection.call("GET", [layoutKey(namespace)]);
   }
   const layout = readLayout(String(stored), namespace);
-  if (layout.restoring !== undefined) throw new OnceguardError("RESTORING", `${BEING_RESTORED}.`);
+  if (layout.restoring !== undefined) throw beingRestored(layout);
   if (wanted !== undefined && wanted !== layout.partitions.length) throw otherPartitions(namespace, layout);
   if (layout.format < FORMAT) {
     // Older programs that start from now on are told to upgrade. The data itself is migrated on first use, and each
@@ -62,6 +62,12 @@ export function readLayout(text: string, namespace: string): Layout {
   if (!Number.isNaN(format)) throw unknownFormat(namespace, format);
   const message = `The key ${layoutKey(namespace)} was not written by Onceguard. Use another namespace.`;
   throw new OnceguardError("UNSUPPORTED_FORMAT", message);
+}
+
+export function beingRestored({ restoring }: Layout): OnceguardError {
+  const beingMerged =
+    "The namespace is being merged in from a second private server. Wait for that, or if it was cut off, run onceguard status --local with the HOME and XDG_DATA_HOME of the command that began it";
+  return new OnceguardError("RESTORING", `${restoring?.isMerge ? beingMerged : BEING_RESTORED}.`);
 }
 
 export function otherPartitions(namespace: string, { partitions }: Layout): OnceguardError {
