@@ -17,14 +17,14 @@ export const mutants: Mutant[] = [
   {
     name: "once ends a lease without the owner check",
     kind: "once",
-    edits: [["if not owns(token, owner, flags) then", "if false then"]],
+    edits: [["if owner == token and flags ~= SURRENDERED then", "if true then"]],
     breaks: "replaced owner",
   },
   {
     name: "a lock is released without the owner check",
     kind: "lock",
     edits: [
-      ["if owner == token and endsAt > #stored then", "if owner and endsAt > #stored then"],
+      ["if owner == token and #stored ==", "if #stored =="],
       ["local holder = lock.byToken[token]", "local holder = select(2, next(lock.byToken))"],
     ],
     breaks: "replaced owner",
