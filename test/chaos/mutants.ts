@@ -25,7 +25,7 @@ export const mutants: Mutant[] = [
     kind: "lock",
     edits: [
       ["if owner == token and #stored ==", "if #stored =="],
-      ["local holder = lock.byToken[token]", "local holder = select(2, next(lock.byToken))"],
+      ["local holder = lock and lock.byToken[token]", "local holder = lock and select(2, next(lock.byToken))"],
     ],
     breaks: "replaced owner",
   },
