@@ -30,6 +30,7 @@ test("of two states of a key, the one that better prevents a repeat stays", asyn
     failed: (once, key, token) => once.release(key, token),
     crashed: (once, key, token) => once.renew(key, token, { lease: "100ms" }),
     held: (once, key, token) => once.release(key, token, { hold: true }),
+    running: () => {},
     done: (once, key, token) => once.complete(key, token),
   };
   const names = Object.keys(weakestFirst);

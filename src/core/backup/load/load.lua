@@ -22,8 +22,8 @@ end)
 local function isFinished(kind) return kind == DONE or kind == DONE_LARGE end
 
 -- Whether a record of this kind and deadline takes the place of what the key has.
-local function prevails(kind, expiresAt, ours, lease, params)
-  if lease then return isFinished(kind) and not (params.merge and stateOf((decodeLease(lease))) == 'running') end
+local function prevails(kind, expiresAt, ours, lease)
+  if lease then return isFinished(kind) end
   local ourKind, ourExpiry = decodeRecord(ours)
   if not ourKind or isFinished(kind) ~= isFinished(ourKind) then return not isFinished(ourKind) end
   return expiresAt > ourExpiry
@@ -39,7 +39,7 @@ define('records', function(_, params, payload)
   for i, field in ipairs(fields) do
     local _, kind, expiresAt, fence, attempt, owner, endedAt, fingerprint, link, value = unpack(rows[i])
     local old = records.changes[field] or ours[i]
-    if expiresAt > now and (not (old or leased[i]) or prevails(kind, expiresAt, old, leased[i], params)) then
+    if expiresAt > now and (not (old or leased[i]) or prevails(kind, expiresAt, old, leased[i])) then
       local oldKind, _, _, _, _, _, _, _, valueAt = decodeRecord(old)
       if oldKind == DONE_LARGE then deleteLarge(largeName(string.sub(old, valueAt))) end
       if params.isAhead then keepLarge(value, expiresAt) elseif params.large then value = storeLarge(params.large, value, expiresAt) end
