@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { collect, useRedis } from "../support/guard.js";
 
@@ -195,6 +196,22 @@ describe("when a reply is lost", () => {
     const responses = await guard.track(adds("late", count));
     await lost;
     expect(responses.filter(({ success }) => success)).toHaveLength(count);
+  });
+
+  test("an add keeps its win although an outage has put it ahead of an earlier request", async () => {
+    const { guard, proxy } = await redis.openThroughProxy();
+    await guard.track(add("0", "warm"));
+    const needReplicas = (count: number) => redis.server.client.config("SET", "min-replicas-to-write", count);
+    onTestFinished(() => needReplicas(0));
+    await needReplicas(1);
+    proxy.delay(20);
+    // The second waits for the first, which is about the same item, and so the third passes it.
+    const first = guard.track({ ...add("1", "a"), action: "check" });
+    await new Promise(setImmediate);
+    const adds = guard.track([add("1", "a"), add("1", "b")]);
+    await sleep(300);
+    await Promise.all([proxy.loseNext("reply", "track.add"), needReplicas(0), first]);
+    expect(await adds).toMatchObject([{ success: true }, { success: true }]);
   });
 
   test("a repeated delete spares the next run's hold", async () => {

@@ -15,7 +15,8 @@ local client = 'track-receipts:' .. paramsList[1].client
 local storedReceipts = textIn(call('HGET', RECORDS, client)) or pack('<dB', 0, 0)
 local highest, page, receiptsAt = unpacked('<dB', storedReceipts)
 local addedTokens, otherReceipts, newHighest = {}, nil, highest -- the letter of an add is "+"
-local isAllNew -- The tokens of a batch rise, unless it is sent again.
+-- The tokens of a batch rise unless it had to be tried again, so `highest` can be too low for one that is resent.
+local isAllNew
 
 local function tokenNumber(token)
   return tonumber(string.sub(token, 2))

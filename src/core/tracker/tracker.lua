@@ -12,7 +12,7 @@
 
 local allReceipts
 function rare.receiptOf(token)
-  if isAllNew or tokenNumber(token) > highest then return end
+  if isAllNew or not resent and tokenNumber(token) > highest then return end
   if not allReceipts then
     local pages = { storedReceipts }
     for i = 1, PAGES do pages[i + 1] = call('HGET', RECORDS, client .. i) or '' end
