@@ -94,6 +94,45 @@ test("a gather and a consumed list have the same bound, and a plain list has non
   for (let index = 0; index < count + 5; index++) await guard.list("plain").push([value]);
 });
 
+test.each([
+  ["overlap", [["jobs", "jobs", "jobs", "jobs"]]],
+  ["alternate with those to another list", [["jobs"], ["other"]]],
+])("a list keeps to its share when pushes %s", async (_, turns) => {
+  const { guard, client } = await open("24mb");
+  await guard.list("jobs").take();
+  const push = (name) => guard.list(name).push([name === "jobs" ? "x".repeat(100_000) : "x"]);
+  const refused = new Set();
+  for (let round = 0; round < 400; round++) {
+    const names = turns[round % turns.length];
+    await Promise.all(names.map((name) => push(name).catch(({ code }) => refused.add(`${name} ${code}`))));
+  }
+  expect([...refused]).toEqual(["jobs BACKLOG_FULL"]);
+  expect(await client.memory("USAGE", "jobs", "SAMPLES", 0)).toBeLessThan(9 * MB);
+});
+
+test.each(["+memory", "-memory"])("a few large values do not make a long list count as full, with %s", async (rule) => {
+  const { guard, client } = await open("64mb");
+  await client.acl("SETUSER", "default", rule);
+  const list = guard.list("jobs");
+  await list.take();
+  await list.push(numbered(2000));
+  for (let count = 0; count < 4; count++) await list.push(["x".repeat(MB)]);
+  expect((await list.depth()).waiting).toBe(2004);
+});
+
+test("refusals bring the next sweep forward, so work starts soon after results expire", async () => {
+  const { guard, client } = await open("0");
+  for (let key = 0; key < 30; key++) await guard.once(key, () => "x".repeat(100_000), { keep: "1s" });
+  // As after a minute of refusals: the budget is spent, and no event has kept the sweep frequent.
+  const state = await client.hgetBuffer("onceguard:{default:0}:leases", "state");
+  state.writeDoubleLE(Date.now() + 60_000, 56);
+  state.writeDoubleLE(0, 72);
+  await client.hset("onceguard:{default:0}:leases", "state", state);
+  const used = Number(/used_memory:(\d+)/.exec(await client.info("memory"))[1]);
+  await client.config("SET", "maxmemory", Math.round(used * 1.07));
+  await expect.poll(() => guard.once("new", () => 1), { timeout: 10_000 }).toMatchObject({ status: "ran" });
+});
+
 test("pushes keep their order across a look at the list's share", async () => {
   const { guard } = await open("200mb");
   const list = guard.list("jobs");

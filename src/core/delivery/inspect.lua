@@ -12,12 +12,20 @@ operations['delivery.depth'] = function(_, _, params)
   return 'found', 0, 0, { q.waiting + listLength(q), q.inFlight, q.retrying, call('ZCARD', q.dead) }
 end
 
--- Detail: { its bytes, how many more it may take }. A list's values are taken to be like its newest. A list that was
--- never consumed is only a key of the user's, with no limit. Outcomes: found, absent.
+-- For a user who may not ask Redis for the size, all values are taken to be like the smaller of those at the two ends.
+local function listBytes(q)
+  local length = listLength(q)
+  if length == 0 then return 0 end
+  local function sizeAt(index) return #(redis.pcall('LINDEX', q.list, index) or '') end
+  local measured = tonumber(redis.pcall('MEMORY', 'USAGE', q.list, 'SAMPLES', 1000))
+  return measured or length * (math.min(sizeAt(0), sizeAt(-1)) + 8)
+end
+
+-- Detail: { its bytes, how many more it may take }. A list that was never consumed is only a key of the user's, with no
+-- limit. Outcomes: found, absent.
 operations['delivery.size'] = function(_, _, params)
   local q = openQueue(params)
-  local length = listLength(q)
-  local size = q.bytes + (length > 0 and length * (#(redis.pcall('LINDEX', q.list, 0) or '') + 8) or 0)
+  local size = q.bytes + listBytes(q)
   logged = false
   if q.isNew then return 'absent', 0, 0, { size, 0 } end
   measureMemory(true) -- Pushes are not counted against the budget.

@@ -22,7 +22,11 @@ end
 
 -- An operation that starts work returns "full" when this is false. One that ends work goes on.
 local function hasRoom()
-  if not probePassed and not allowWrites() then return false end
-  if freeBytes <= 0 then measureMemory(true) end
-  return freeBytes > 0
+  if probePassed or allowWrites() then
+    if freeBytes <= 0 then measureMemory(true) end
+    if freeBytes > 0 then return true end
+  end
+  -- A refusal is no event, but the partition is not idle, and only a sweep can make room.
+  sweepAt = math.min(sweepAt, now + 1000)
+  return false
 end
