@@ -1,5 +1,5 @@
 -- The one memory budget: the server's limit, less a reserve for other programs. `freeBytes` is what is left of it.
--- New work needs some left; a queue (delivery/add.lua) and the audit log (sweep/audit.lua) may each take only a part.
+-- New work needs some left; a queue (delivery/share.lua) and the audit log (sweep/audit.lua) may each take only a part.
 
 local memory
 

@@ -2,7 +2,7 @@
 
 export const DONE = 1;
 export const DONE_LARGE = 2;
-/** A longer result is a large value. once/ending.lua knows this too. */
+/** A longer result is a large value. once/batch.lua knows this too. */
 export const INLINE_BYTES = 4096;
 
 const FINGERPRINT_AT = 27;
