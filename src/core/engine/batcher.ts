@@ -224,7 +224,8 @@ function mayConcernOneOperation(error: unknown): boolean {
 function outOfMemory(): OnceguardError {
   return new OnceguardError(
     "OUT_OF_MEMORY",
-    "Redis is out of memory, so no new work starts. Raise its maxmemory, or remember results for less time with `keep`.",
+    "Redis is out of memory, or down to the reserve that is left to other programs, so no new work starts. " +
+      "Raise its maxmemory, or remember results for less time with `keep`.",
   );
 }
 

@@ -36,8 +36,9 @@ end
 local storedFormat, storedState = storedLeases[1], storedLeases[2]
 
 -- No lease is granted to a caller that has given up by now, or while a newer release waits for work to end.
-local refusesLeases = ARGV[4] ~= '' and (storedFormat == '3 closing' and 'outdated' or now - ARGV[4] > 0 and 'late')
-if storedFormat and storedFormat ~= FORMAT and storedFormat ~= '3 closing' and migrates == 0 then
+local isClosing = storedFormat == '3 closing'
+local refusesLeases = ARGV[4] ~= '' and (isClosing and 'outdated' or now - ARGV[4] > 0 and 'late')
+if storedFormat and storedFormat ~= FORMAT and not isClosing and migrates == 0 then
   return redis.error_reply('FORMAT ' .. (#storedFormat < 16 and storedFormat or '2')) -- see migration/index.ts
 end
 

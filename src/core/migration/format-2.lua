@@ -92,14 +92,15 @@ local function emptySortedSet(key)
   return function() return call('ZREMRANGEBYRANK', key, 0, 499) < 500 end
 end
 
--- Adds up the queue's bytes. A suspect job had the time -1.
+-- Adds up the queue's bytes. A suspect job had the time -1. Redis copies the values that it scans past, which can
+-- be large, so it is given one field at a time.
 local function convertQueue(progress, jobsKey)
   local stored = call('HGET', jobsKey, '')
   if not stored or #stored ~= 88 then return true end
   local cost, isLast = 0
   repeat
     local page
-    page, isLast = nextPage(progress, 'HSCAN', jobsKey, 'MATCH', 'j*', 'COUNT', 10)
+    page, isLast = nextPage(progress, 'HSCAN', jobsKey, 'MATCH', 'j*', 'COUNT', 1)
     for i = 1, #page, 2 do
       local job = cmsgpack.unpack(page[i + 1])
       progress.total, cost = (progress.total or 0) + sizeOf(job), cost + 8000 + job.bytes + #page[i + 1] * 10
@@ -108,8 +109,8 @@ local function convertQueue(progress, jobsKey)
         call('HSET', jobsKey, page[i], cmsgpack.pack(job))
       end
     end
-    cost = cost + 20000
-  until isLast or cost > 2 ^ 22
+    cost = cost + 4000
+  until isLast or cost > 2 ^ 21
   if isLast then call('HSET', jobsKey, '', stored .. pack('<dd', progress.total or 0, 0)) end
   return isLast
 end

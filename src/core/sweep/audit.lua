@@ -17,7 +17,7 @@ local function auditAgeLimit(state)
 end
 
 -- The log is only useful, so it gives way to what was promised: unless a user has set its size, it takes at most a
--- tenth of the server, and a quarter of what is free without it. The latest events are always kept.
+-- tenth of the server, and a third as much as is still free. The latest events are always kept.
 local function auditSizeLimit(state, serverLimit, size, partitions)
   local share = math.min(math.min(2 ^ 26, serverLimit / 10) / partitions, (freeBytes + size) / 4)
   return state.maxBytes or math.max(share, 2 ^ 18 / partitions)
