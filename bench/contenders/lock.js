@@ -7,7 +7,7 @@ import { guardOn, keyOf, nodeRedis } from "./clients.js";
  * `open(poolSize, waits)` gives, for each connection, (key, work) => a promise that the work ran under the lock. Peers
  * that wait poll every 1 ms.
  */
-function works(open) {
+export function works(open) {
   return {
     async free(parameters) {
       const { stem, firstKey = 0, poolSize } = parameters;

@@ -3,7 +3,7 @@ import { memberFor, openPool } from "../harness/pool.js";
 import { guardOn, keyOf, nodeRedis, resultOf } from "./clients.js";
 
 /** `open(poolSize)` gives, for each connection, (key, work) => the result, whether it ran or was replayed. */
-function works(open) {
+export function works(open) {
   async function prepare({ bytes = 200, stem, firstKey = 0, poolSize }) {
     const [pool, result] = [await open(poolSize), resultOf(bytes)];
     const tally = { runs: 0 };

@@ -20,8 +20,12 @@ const DISTANT = 0.4;
 const OVERDUE = 50;
 /** The most operations that a batcher has in flight, unless its program is for high volume. */
 export const MAX_UNANSWERED = USUAL_IN_FLIGHT * MAX_OPERATIONS;
-/** Splitting fewer operations gains less than the second call costs, which is more where it may wait for a disk. */
+/**
+ * Splitting fewer operations gains less than the second call costs, which is less for a quick script, and more
+ * where it may wait for a disk.
+ */
 const MIN_OPERATIONS = 16;
+const MIN_OPERATIONS_HIGH_VOLUME = 8;
 const MIN_OPERATIONS_TO_DISK = 128;
 
 export interface Answer {
@@ -105,10 +109,9 @@ export class Batcher {
 
   private flush(): void {
     const half = Math.ceil((this.outbox.length + this.operationsInFlight) / USUAL_IN_FLIGHT);
-    const size = Math.min(
-      Math.max(half, this.carrier.writesToDisk ? MIN_OPERATIONS_TO_DISK : MIN_OPERATIONS),
-      MAX_OPERATIONS,
-    );
+    const { writesToDisk, program } = this.carrier;
+    const least = program.isHighVolume ? MIN_OPERATIONS_HIGH_VOLUME : MIN_OPERATIONS;
+    const size = Math.min(Math.max(half, writesToDisk ? MIN_OPERATIONS_TO_DISK : least), MAX_OPERATIONS);
     while (this.mayStartBatch && this.sendNext(size));
   }
 
