@@ -4,10 +4,12 @@ import { Redis } from "ioredis";
 import * as lock from "./lock.js";
 import * as once from "./once.js";
 
+/** Over 64 bytes, or Redis would keep the leases in a list that it searches linearly. */
+const LEASE = "x".repeat(65);
 const CLAIM = `local keys, sets = cjson.decode(ARGV[1]), {}
 local held = redis.call('HMGET', KEYS[1], unpack(keys))
 if ARGV[2] then redis.call('HMGET', KEYS[2], unpack(keys)) end
-for i = 1, #keys do if not held[i] then sets[#sets + 1] = keys[i] sets[#sets + 1] = 'token' end end
+for i = 1, #keys do if not held[i] then sets[#sets + 1] = keys[i] sets[#sets + 1] = '${LEASE}' end end
 return redis.call('HSET', KEYS[1], unpack(sets))`;
 const FINISH = `local keys, sets = cjson.decode(ARGV[1]), {}
 redis.call('HMGET', KEYS[1], unpack(keys))
