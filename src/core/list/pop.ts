@@ -44,16 +44,16 @@ async function popInRounds(queue: DeliveryQueue, command: string, max: number, m
 
   // A closing guard takes no further round, since the end of its wait could cut one off.
   while (values.length < max && size < (maxSize ?? Infinity) && !connection.isWindingDown) {
-    const [operation, before] = [uncounted.has(connection) ? 1 : PER_COMMAND, values.length];
+    const [perCommand, before] = [uncounted.has(connection) ? 1 : PER_COMMAND, values.length];
     // Rounds grow fivefold, so that a short list costs one command and a long one few round trips.
     const fitting =
       maxSize === undefined ? Infinity : Math.min(4 * before || FIRST_SAMPLE, Math.ceil((maxSize - size) / largest));
-    const wanted = Math.min(max - before, fitting, Math.max(Math.min(4 * before, room), operation));
+    const wanted = Math.min(max - before, fitting, Math.max(Math.min(4 * before, room), perCommand));
     const round: Promise<unknown>[] = [];
     const faults: OnceguardError[] = [];
     const noteFault = (fault: OnceguardError): void => void faults.push(fault);
-    for (let left = wanted; left > 0; left -= operation) {
-      const count = Math.min(left, operation);
+    for (let left = wanted; left > 0; left -= perCommand) {
+      const count = Math.min(left, perCommand);
       round.push(
         connection.callPipelined(command, count === 1 ? [queue.name] : [queue.name, count], true).catch(noteFault),
       );
@@ -76,7 +76,7 @@ async function popInRounds(queue: DeliveryQueue, command: string, max: number, m
     if (burials.length > 0) await Promise.all(burials);
 
     const [fault] = faults;
-    if (fault && operation > 1 && fault.message.includes("wrong number of arguments")) uncounted.add(connection);
+    if (fault && perCommand > 1 && fault.message.includes("wrong number of arguments")) uncounted.add(connection);
     else if (fault) {
       const outcomeUnknown = faults.some((each) => each.outcomeUnknown);
       throw new OnceguardError(fault.code, fault.message, { value: values, outcomeUnknown });
