@@ -5,7 +5,16 @@ import { mergeServers } from "../../src/core/index.js";
 import { documentedRules } from "../support/acl.js";
 import { runCli, startCli, tempFolder } from "../support/cli.js";
 import { soon } from "../support/queue.js";
-import { expectEverything, finishMany, guardOn, newServer, restoreTo, save, savedWithEverything } from "./support.js";
+import {
+  expectEverything,
+  finishMany,
+  guardOn,
+  mergeTest,
+  newServer,
+  restoreTo,
+  save,
+  savedWithEverything,
+} from "./support.js";
 
 const on = (url: string, ...args: string[]) => [...args, "--redis", url];
 
@@ -93,7 +102,7 @@ test.each([
   await expectEverything(guard, saved);
 });
 
-test("a merge does not open a namespace whose restore was killed", async () => {
+mergeTest("a merge does not open a namespace whose restore was killed", async () => {
   const [{ file, server: from }, to] = [await savedRecords(20_000), await newServer()];
   const restore = await stalledRestore(to, file, []);
   restore.child.kill("SIGKILL");

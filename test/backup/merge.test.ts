@@ -1,29 +1,32 @@
-import { expect, test } from "vitest";
+import { expect } from "vitest";
 import { mergeServers } from "../../src/core/index.js";
 import { depthOf, soon } from "../support/queue.js";
 import { expectReplays } from "../upgrade/checks.js";
 import { startWithFixture } from "../upgrade/fixture.js";
-import { guardOn, newServer } from "./support.js";
+import { guardOn, mergeTest, newServer } from "./support.js";
 
-test("the jobs of both servers are joined once, even if some are delivered before a merge is repeated", async () => {
-  const [from, to] = [await newServer(), await newServer()];
-  const [theirs, ours] = [await guardOn(from.url, { partitions: 3 }), await guardOn(to.url)];
-  const accept = (guard, id: string) => guard.route("hooks").accept({ ids: [id], key: "one", body: Buffer.from(id) });
-  await accept(ours, "ours");
-  for (const id of ["first", "second"]) await accept(theirs, id);
-  const got: string[] = [];
-  await ours.route("hooks").consume(({ body }) => void got.push(String(body)));
+mergeTest(
+  "the jobs of both servers are joined once, even if some are delivered before a merge is repeated",
+  async () => {
+    const [from, to] = [await newServer(), await newServer()];
+    const [theirs, ours] = [await guardOn(from.url, { partitions: 3 }), await guardOn(to.url)];
+    const accept = (guard, id: string) => guard.route("hooks").accept({ ids: [id], key: "one", body: Buffer.from(id) });
+    await accept(ours, "ours");
+    for (const id of ["first", "second"]) await accept(theirs, id);
+    const got: string[] = [];
+    await ours.route("hooks").consume(({ body }) => void got.push(String(body)));
 
-  expect(await mergeServers(from.url, to.url, "id")).toEqual(["the audit log"]);
-  await soon(() => got).toEqual(["ours", "first", "second"]);
-  await soon(() => ours.route("hooks").depth()).toEqual(depthOf());
-  await to.client.del("onceguard:merged:id");
-  await mergeServers(from.url, to.url, "id");
-  expect([got.length, await ours.route("hooks").depth()]).toEqual([3, depthOf()]);
-  expect((await accept(ours, "second")).status).toBe("duplicate");
-});
+    expect(await mergeServers(from.url, to.url, "id")).toEqual(["the audit log"]);
+    await soon(() => got).toEqual(["ours", "first", "second"]);
+    await soon(() => ours.route("hooks").depth()).toEqual(depthOf());
+    await to.client.del("onceguard:merged:id");
+    await mergeServers(from.url, to.url, "id");
+    expect([got.length, await ours.route("hooks").depth()]).toEqual([3, depthOf()]);
+    expect((await accept(ours, "second")).status).toBe("duplicate");
+  },
+);
 
-test("of two states of a key, the one that better prevents a repeat stays", async () => {
+mergeTest("of two states of a key, the one that better prevents a repeat stays", async () => {
   const [from, to] = [await newServer(), await newServer()];
   const guards = [await guardOn(from.url), await guardOn(to.url)];
   const weakestFirst = {
@@ -49,7 +52,7 @@ test("of two states of a key, the one that better prevents a repeat stays", asyn
   }
 });
 
-test("a merge that is cut off says what finishes it, and the next does", async () => {
+mergeTest("a merge that is cut off says what finishes it, and the next does", async () => {
   const [from, to] = [await newServer(), await newServer()];
   await (await guardOn(from.url)).once("done", () => 1);
   // Without HSCAN it cannot take back what it wrote, as if it had been killed.
@@ -63,7 +66,7 @@ test("a merge that is cut off says what finishes it, and the next does", async (
   expect(await (await guardOn(to.url)).once("done", () => 2)).toEqual({ status: "duplicate", value: 1 });
 });
 
-test("either server may be in format 2", async () => {
+mergeTest("either server may be in format 2", async () => {
   const [from, to] = [await startWithFixture("single"), await startWithFixture("single")];
   try {
     const [source, target] = [from, to].map(({ client }) => `redis://127.0.0.1:${client.options.port}`);

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, onTestFinished } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { backup, type RestoreOptions, restore } from "../../src/core/index.js";
 import { type ConnectOptions, connect, type Guard } from "../../src/index.js";
 import { tempFolder } from "../support/cli.js";
@@ -101,3 +101,6 @@ async function expectQueue(guard: Guard, kind: string) {
   expect(byKey(got)).toEqual(byKey(names.map(textOf)));
   expect(await queue.depth()).toEqual(depthOf({ dead: 4, retrying: 1, waiting: kind === "list" ? 0 : 2 }));
 }
+
+/** A merge is between private servers, which have no ACL, and it uses commands beyond the documented rules. */
+export const mergeTest = test.skipIf(process.env.ONCEGUARD_TEST_ACL);

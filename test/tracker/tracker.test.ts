@@ -198,7 +198,11 @@ describe("when a reply is lost", () => {
     expect(responses.filter(({ success }) => success)).toHaveLength(count);
   });
 
-  test("an add keeps its win although an outage has put it ahead of an earlier request", async () => {
+  test("an add keeps its win although an outage has put it ahead of an earlier request", async ({ skip }) => {
+    skip(
+      (await redis.server.client.info()).includes("redis_version:6."),
+      "Redis 6 lets scripts write without replicas",
+    );
     const { guard, proxy } = await redis.openThroughProxy();
     await guard.track(add("0", "warm"));
     const needReplicas = (count: number) => redis.server.client.config("SET", "min-replicas-to-write", count);
