@@ -1,7 +1,7 @@
 // A backup reads a namespace while its keys and jobs move.
 import { createWriteStream } from "node:fs";
 import { join } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { backup } from "../../src/core/index.js";
 import { tempFolder } from "../support/cli.js";
@@ -54,7 +54,8 @@ test.each(["left", "right"] as const)("a long list that is pushed to and consume
   const finished = new Set<string>();
   const consumer = await source.list("jobs").consume(
     async (value) => {
-      await nextTurn();
+      // However slow the backup is, some of the list has to be left for it.
+      await (finished.size < 20_000 ? nextTurn() : sleep(50));
       finished.add(value as string);
     },
     { side, concurrency: 8 },

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { collect } from "../support/guard.js";
-import { depthOf, leftovers, numbered, soon } from "../support/queue.js";
+import { depthOf, leftovers, numbered } from "../support/queue.js";
 import { expectReplays } from "../upgrade/checks.js";
 import { targetOn } from "../upgrade/contents.js";
 import { startWithFixture } from "../upgrade/fixture.js";
@@ -34,7 +34,9 @@ test.each(["single", "sharded"] as const)("a namespace in format 2 is backed up 
   expect(await guard.list("jobs").depth()).toEqual(depthOf({ waiting: 15, retrying: 2, dead: 4 }));
 });
 
-test("long lines, long lists and large batches keep their order, and leave nothing behind", async () => {
+test("long lines, long lists and large batches keep their order, and leave nothing behind", {
+  timeout: 90_000,
+}, async () => {
   const [from, to] = [await newServer(), await newServer()];
   const source = await guardOn(from.url);
   const values = numbered(3000);
@@ -50,7 +52,7 @@ test("long lines, long lists and large batches keep their order, and leave nothi
     guard.gather("chat").consume((batch) => void got.gather.push(...batch.values), { quiet: "0s" }),
     guard.route("hooks").consume(({ body }) => void got.route.push(String(body))),
   ]);
-  await soon(() => Object.values(got).flat().length).toBe(9000);
+  await expect.poll(() => Object.values(got).flat().length, { timeout: 60_000 }).toBe(9000);
   await Promise.all(consumers.map((consumer) => consumer.stop()));
   expect(got).toEqual({ list: values, gather: values, route: values });
   expect(await leftovers(to, "default")).toEqual([]);

@@ -94,7 +94,7 @@ test("clients that do not read share one limit, which keeps no work from startin
 
 test("streams whose clients do not read share one limit, and one that reads goes on", async () => {
   const service = await start();
-  const listeners = async () => ((await redis.server.client.pubsub("NUMSUB", "news")) as [string, number])[1];
+  const listeners = async () => String(await redis.server.client.client("LIST")).match(/ sub=1 /g)?.length ?? 0;
   times(30, () => service.deaf("GET", "channel/listen?name=news"));
   const { events } = await service.listen("channel/listen?name=news");
   await soon(listeners).toBe(31);
