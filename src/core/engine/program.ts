@@ -44,7 +44,7 @@ export class Program {
     return this;
   }
 
-  /** For the one program that may run on a partition of an older format. */
+  /** For a migration or a restore, which runs on a partition whatever its format field says. */
   migrating(): this {
     this.migrates = true;
     return this;

@@ -1,7 +1,7 @@
 -- From format 2 to 3. Each stage does a millisecond or two of work, and returns whether it is done. Doing any part of it
 -- twice is harmless.
 -- @needs migration/stages engine/given-names lease/lease record/records record/names record/large-values sweep/state
--- @needs delivery/state
+-- @needs delivery/state lease/hold
 -- @keys format2Records format2Expiry format2Unnamed waiters queues
 
 -- Its state was in the field that now holds the format. That is too short for it, so its scripts fail before they write.
@@ -40,11 +40,7 @@ local function convertLeases(progress)
     local isDelivery = kind == 'list' or kind == 'gather' or kind == 'route'
     for _, lease in ipairs(leasesIn(field, page[i + 1])) do
       if isDelivery and lease.fingerprint ~= '' then lease.flags, lease.fingerprint = HAS_JOB, '' end
-      if (isDelivery or kind == 'o') and isWorking(field, lease, progress.startedAt) then
-        local claim = cjson.decode(lease.params)
-        claim.hold = true
-        lease.params = cjson.encode(claim)
-      end
+      if (isDelivery or kind == 'o') and isWorking(field, lease, progress.startedAt) then holdOnCrash(lease) end
       if lease.fence > 0 then kept[#kept + 1] = lease end
     end
     if kind then leases.changes[field] = #kept > 0 and encodeField(kept, '') end

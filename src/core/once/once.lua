@@ -1,6 +1,6 @@
 -- Keys that are running, have crashed, failed or expired, and runs that fail. everyday.lua has the rest.
 -- @everyday once/everyday
--- @needs engine/room once/ending record/receipts
+-- @needs engine/room once/ending record/finished record/receipts
 
 rare.hasRoom, rare.changedRecords = hasRoom, records.changes
 
@@ -70,7 +70,7 @@ end
 -- The caller does not own the key, but may be repeating an ending whose reply was lost.
 local function notOwner(key, token, params, outcome)
   local kind, _, fence, _, owner = decodeRecord(read(records, key))
-  local recorded = kind and ((kind == FAILED or kind == DOUBTFUL) and 'failed' or 'completed')
+  local recorded = kind and (isFinished(kind) and 'completed' or 'failed')
   local isRepeat = recorded == outcome and owner == ownerOf(token)
   if not isRepeat and params.byHand then isRepeat, fence = hasReceipt(key, token, outcome) end
   logged = not (isRepeat or resent or params.withdraw)

@@ -1,8 +1,8 @@
 -- What an operator does with once keys. operator.ts reads the details.
--- @needs once/ending lease/view lease/reset record/large-values record/names
+-- @needs once/ending lease/view lease/reset record/finished record/large-values record/names
 
 local function statusOf(kind)
-  return (kind == FAILED or kind == DOUBTFUL) and 'failed' or 'done'
+  return isFinished(kind) and 'done' or 'failed'
 end
 
 -- Outcomes, never logged: leased, done, failed, free.
@@ -64,7 +64,7 @@ operations['once.erase'] = function(key, _, _, result)
     return 'absent'
   end
   if kind == DONE_LARGE then deleteLarge(largeName(string.sub(record, valueAt))) end
-  if statusOf(kind) == 'done' then kind = DONE else result = '' end
+  if isFinished(kind) then kind = DONE else result = '' end
   records.changes[key] = encodeRecord(kind, expiresAt, fence, attempt, owner, endedAt, '', '', result)
   logged = not (resent and records.changes[key] == record)
   return 'erased', fence, attempt

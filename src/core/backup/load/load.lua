@@ -1,6 +1,7 @@
 -- Takes in the items of a backup. Where a key already has a state, the one that better prevents a repeat stays.
 -- params.merge is the id of a merge, whose other server has stopped while the work that it guarded may still run.
 -- @needs backup/load/owner record/records record/names record/large-values schedule/state sweep/state delivery/jobs
+-- @needs lease/hold record/finished
 -- @keys audit sinks
 
 local function define(name, load)
@@ -18,8 +19,6 @@ define('state', function(_, params)
   state.maxAge, state.maxBytes = state.maxAge or params.maxAge, state.maxBytes or params.maxBytes
   saveSweepState(state)
 end)
-
-local function isFinished(kind) return kind == DONE or kind == DONE_LARGE end
 
 -- Whether a record of this kind and deadline takes the place of what the key has.
 local function prevails(kind, expiresAt, ours, lease)
@@ -61,11 +60,7 @@ end
 define('leases', function(field, params, packed)
   local theirs, ours, waiting = decodeField(packed), decodeField(read(leases, field) or '')
   local lease = theirs[1]
-  if lease and params.holdAfter and lease.deadline > params.holdAfter then
-    local claim = cjson.decode(lease.params)
-    claim.hold = true
-    lease.params = cjson.encode(claim)
-  end
+  if lease and params.holdAfter and lease.deadline > params.holdAfter then holdOnCrash(lease) end
   if rankOf(theirs) <= rankOf(ours) or isFinished((decodeRecord(read(records, field)))) then return end
   leases.changes[field], records.changes[field] = encodeField(theirs, waiting), false
 end)

@@ -1,5 +1,5 @@
 -- A restore owns each partition that it writes to: see lock.lua. A merge into a namespace in use (params.joins) need not.
--- @needs engine/hashes engine/room
+-- @needs engine/room
 
 local restorer = read(leases, 'restore')
 
